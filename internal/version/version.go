@@ -1,0 +1,5 @@
+// Package version names this build.
+package version
+
+// Number is set by the linker in release builds.
+var Number = "0.1.0"
