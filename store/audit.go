@@ -1,0 +1,39 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// AuditRecord says who changed what. It commits with the change, and holds no setting's value.
+type AuditRecord struct {
+	Key     int64     `json:"-"`
+	At      time.Time `json:"at"`
+	Tenant  string    `json:"tenant,omitempty"`
+	Actor   string    `json:"actor" example:"root"`
+	Action  string    `json:"action" example:"endpoint.updated"`
+	Subject string    `json:"subject" doc:"The id of what was changed."`
+	Detail  string    `json:"detail,omitempty" example:"timeout, url"`
+}
+
+const insertAudit = `INSERT INTO ferry.audit (tenant, actor, action, subject, detail) VALUES ($1, $2, $3, $4, $5)`
+
+func (r AuditRecord) args() []any { return []any{r.Tenant, r.Actor, r.Action, r.Subject, r.Detail} }
+
+// Audit lists the audit records: all, or one tenant's.
+func (s *Store) Audit(ctx context.Context, tenant string, paging Paging) (Page[AuditRecord], error) {
+	var q query
+	q.equal("tenant", tenant)
+	if err := q.before("key", paging.Cursor); err != nil {
+		return Page[AuditRecord]{}, err
+	}
+	sql := `SELECT key, tenant, actor, action, subject, detail FROM ferry.audit WHERE ` + q.take() + ` ORDER BY key DESC LIMIT ` + paging.fetch()
+	scan := func(row pgx.CollectableRow) (r AuditRecord, err error) {
+		err = row.Scan(&r.Key, &r.Tenant, &r.Actor, &r.Action, &r.Subject, &r.Detail)
+		r.At = KeyTime(r.Key)
+		return r, err
+	}
+	return readPage(ctx, s, sql, q.args, paging, scan, func(r AuditRecord) string { return keyCursor(r.Key) })
+}

@@ -1,0 +1,182 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// MaxEndpointsPerTenant bounds how many deliveries one event can make.
+const MaxEndpointsPerTenant = 5000
+
+// lockTenant orders the changes to one tenant's endpoints.
+const lockTenant = `INSERT INTO ferry.tenants (tenant) VALUES ($1) ON CONFLICT (tenant) DO UPDATE SET fan_out = tenants.fan_out`
+
+// An event matches one exact name and one pattern of each depth.
+const updateFanOut = `
+	UPDATE ferry.tenants SET fan_out = (
+		SELECT coalesce(sum(most), 0) FROM (
+			SELECT max(n) AS most FROM (SELECT pattern, count(*) AS n FROM ferry.subscriptions WHERE tenant = $1 GROUP BY pattern) counts
+			GROUP BY CASE WHEN pattern LIKE '%*' THEN cardinality(string_to_array(pattern, '.')) ELSE 0 END) depths)
+	WHERE tenant = $1`
+
+const (
+	unsubscribe = `DELETE FROM ferry.subscriptions WHERE tenant = $1 AND endpoint = $2`
+	subscribe   = `INSERT INTO ferry.subscriptions (endpoint, since, tenant, pattern)
+		SELECT key, since, tenant, unnest($2::text[]) FROM ferry.endpoints WHERE id = $1`
+)
+
+var touchLane = `WITH ` + touchLanes(`ARRAY[$1::bigint]`)
+
+// withoutOverlap drops the patterns that another one covers.
+func withoutOverlap(patterns []string) []string {
+	distinct := slices.Compact(slices.Sorted(slices.Values(patterns)))
+	return slices.DeleteFunc(slices.Clone(distinct), func(pattern string) bool {
+		return slices.ContainsFunc(distinct, func(other string) bool {
+			prefix, wild := strings.CutSuffix(other, "*")
+			return wild && other != pattern && strings.HasPrefix(pattern, prefix)
+		})
+	})
+}
+
+// contents gives the values of settings, search, sealing_key and sealed.
+func (s *Store) contents(e *Endpoint, credentials Credentials) ([]any, error) {
+	settings, err := json.Marshal(e.stored())
+	if err != nil {
+		return nil, err
+	}
+	plain, err := json.Marshal(credentials)
+	search := strings.ToLower(strings.Join([]string{e.ID, e.URL, e.Description}, " "))
+	return []any{settings, search, s.keys.KeyID(), s.keys.Seal(e.ID, plain)}, err
+}
+
+func rereadEndpoint(b *pgx.Batch, e *Endpoint) {
+	b.Queue(selectEndpoint, e.Tenant, e.ID).Query(func(rows pgx.Rows) (err error) {
+		*e, err = oneEndpoint(rows, nil)
+		return err
+	})
+}
+
+// CreateEndpoint stores an endpoint that has its id, tenant and checked settings.
+func (s *Store) CreateEndpoint(ctx context.Context, e Endpoint, credentials Credentials, record AuditRecord) (Endpoint, error) {
+	contents, err := s.contents(&e, credentials)
+	if err != nil {
+		return e, err
+	}
+	err = s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(lockTenant, e.Tenant)
+		b.Queue(`SELECT ferry.fail('FE002', 'too many endpoints') FROM ferry.endpoints WHERE tenant = $1 AND NOT deleted
+			HAVING count(*) >= $2`, e.Tenant, MaxEndpointsPerTenant)
+		b.Queue(`
+			WITH made AS (
+				INSERT INTO ferry.endpoints (settings, search, sealing_key, sealed, id, tenant) VALUES ($1, $2, $3, $4, $5, $6) RETURNING key
+			)
+			INSERT INTO ferry.lanes (endpoint, pushes) SELECT key, $7 FROM made`, append(contents, e.ID, e.Tenant, !e.Pull)...)
+		b.Queue(subscribe, e.ID, withoutOverlap(e.EventTypes))
+		b.Queue(updateFanOut, e.Tenant)
+		b.Queue(insertAudit, record.args()...)
+		rereadEndpoint(b, &e)
+	})
+	if sqlState(err) == "FE002" {
+		err = ConflictError(fmt.Sprintf("tenant %s has reached the limit of %d endpoints", e.Tenant, MaxEndpointsPerTenant))
+	}
+	return e, err
+}
+
+// UpdateEndpoint lets change edit an endpoint while no one else can.
+// busy reports whether a running lane may still hold the old settings.
+func (s *Store) UpdateEndpoint(ctx context.Context, tenant, id string,
+	change func(*Endpoint, *Credentials) (AuditRecord, error)) (e Endpoint, busy bool, err error) {
+	err = s.transact(ctx, func(tx pgx.Tx) error {
+		if _, err := tx.Exec(ctx, lockTenant, tenant); err != nil {
+			return err
+		}
+		if e, err = oneEndpoint(tx.Query(ctx, selectEndpoint+` FOR UPDATE OF p`, tenant, id)); err != nil {
+			return err
+		}
+		credentials, err := s.Credentials(e)
+		if err != nil {
+			return err
+		}
+		oldURL := e.URL
+		record, err := change(&e, &credentials)
+		if err != nil {
+			return err
+		}
+		contents, err := s.contents(&e, credentials)
+		if err != nil {
+			return err
+		}
+		b := &pgx.Batch{}
+		b.Queue(`UPDATE ferry.endpoints SET settings = $1, search = $2, sealing_key = $3, sealed = $4, updated_at = now() WHERE key = $5`,
+			append(contents, e.Key)...)
+		b.Queue(unsubscribe, tenant, e.Key)
+		b.Queue(subscribe, id, withoutOverlap(e.EventTypes))
+		b.Queue(updateFanOut, tenant)
+		if e.URL != oldURL { // a new address has earned no pause
+			b.Queue(`UPDATE ferry.lanes SET epoch = epoch + 1, stumbles = 0, paused_until = NULL WHERE endpoint = $1`, e.Key)
+		}
+		b.Queue(touchLane, e.Key).QueryRow(into(&busy))
+		b.Queue(insertAudit, record.args()...)
+		rereadEndpoint(b, &e)
+		return tx.SendBatch(ctx, b).Close()
+	})
+	return e, busy, err
+}
+
+// SetEnabled enables an endpoint with a clean slate, or disables it by hand. No delivery is
+// rewritten: held is what an owed one is called while its endpoint is disabled.
+func (s *Store) SetEnabled(ctx context.Context, e Endpoint, enabled bool, record AuditRecord) (_ Endpoint, busy bool, err error) {
+	change := `disabled_reason = 'manual', disabled_at = now() WHERE endpoint = $1 AND disabled_reason IS NULL`
+	if enabled {
+		change = `disabled_reason = NULL, disabled_at = NULL, failures = 0, stumbles = 0, failing_since = NULL,
+			paused_until = NULL, last_error = NULL WHERE endpoint = $1`
+	}
+	err = s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(`UPDATE ferry.lanes SET epoch = epoch + 1, `+change, e.Key)
+		b.Queue(touchLane, e.Key).QueryRow(into(&busy))
+		b.Queue(insertAudit, record.args()...)
+		rereadEndpoint(b, &e)
+	})
+	return e, busy, err
+}
+
+// retireEndpoints hides endpoints, destroys their credentials and stops their lanes.
+// EraseSome removes the rest.
+func retireEndpoints(b *pgx.Batch, which string, arg any, busy *bool) {
+	b.Queue(`UPDATE ferry.lanes SET pushes = false, epoch = epoch + 1
+		WHERE endpoint = ANY (ARRAY(SELECT key FROM ferry.endpoints WHERE `+which+`))`, arg)
+	b.Queue(`
+		WITH retired AS (
+			UPDATE ferry.endpoints SET deleted = true, sealed = '', search = '', settings = '{}' WHERE `+which+` RETURNING key
+		), `+touchLanes(`ARRAY(SELECT key FROM retired)`), arg).QueryRow(into(busy))
+}
+
+// DeleteEndpoint ends an endpoint at once, however long its history.
+func (s *Store) DeleteEndpoint(ctx context.Context, e Endpoint, record AuditRecord) (busy bool, err error) {
+	err = s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(lockTenant, e.Tenant)
+		b.Queue(unsubscribe, e.Tenant, e.Key)
+		b.Queue(updateFanOut, e.Tenant)
+		retireEndpoints(b, `key = $1`, e.Key, &busy)
+		b.Queue(insertAudit, record.args()...)
+	})
+	return busy, err
+}
+
+// EraseTenant ends a tenant's endpoints and keys and hides its events at once.
+func (s *Store) EraseTenant(ctx context.Context, tenant string, record AuditRecord) (busy bool, err error) {
+	err = s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(lockTenant, tenant)
+		b.Queue(`UPDATE ferry.tenants SET fan_out = 0, erasing = true, erased_up_to = ferry.new_key() WHERE tenant = $1`, tenant)
+		b.Queue(`DELETE FROM ferry.subscriptions WHERE tenant = $1`, tenant)
+		retireEndpoints(b, `tenant = $1`, tenant, &busy)
+		b.Queue(`DELETE FROM ferry.keys WHERE tenant = $1`, tenant)
+		b.Queue(insertAudit, record.args()...)
+	})
+	return busy, err
+}

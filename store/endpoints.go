@@ -1,0 +1,157 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/ferryhook/ferry/internal/exactjson"
+)
+
+// Endpoint is a receiver's settings and state, with no credentials.
+type Endpoint struct {
+	Key    int64  `json:"-"`
+	ID     string `json:"id" example:"ep_019b7f3c8a5e7d21b3c4a1f0e9d8c7b6"`
+	Tenant string `json:"tenant" example:"acme"`
+	Settings
+	PublicKey           string     `json:"public_key,omitempty" doc:"Verifies the ed25519 scheme."`
+	Status              string     `json:"status" enum:"enabled,disabled"`
+	DisabledReason      *string    `json:"disabled_reason" doc:"manual, failures or gone; null while enabled."`
+	DisabledAt          *time.Time `json:"disabled_at"`
+	ConsecutiveFailures int64      `json:"consecutive_failures"`
+	FailingSince        *time.Time `json:"failing_since"`
+	LastError           *string    `json:"last_error" doc:"Of the current streak."`
+	PausedUntil         *time.Time `json:"paused_until" doc:"No request starts before this."`
+	CreatedAt           time.Time  `json:"created_at"`
+	UpdatedAt           time.Time  `json:"updated_at"`
+
+	// Ceiling is the limits as an operator last set them; a tenant stays within them.
+	Ceiling Ceiling `json:"-"`
+	// Version and Epoch are the lane's.
+	Version, Epoch int64  `json:"-"`
+	Health         Health `json:"-"`
+	Deleted        bool   `json:"-"`
+
+	damage     error
+	sealingKey string
+	sealed     []byte
+}
+
+// Ceiling is the limits of an endpoint that a tenant may lower and not raise.
+type Ceiling struct {
+	MaxInFlight   int     `json:"max_in_flight"`
+	RatePerSecond float64 `json:"rate_per_second"`
+}
+
+// storedSettings is the settings column.
+type storedSettings struct {
+	*Settings
+	PublicKey *string  `json:"public_key"`
+	Ceiling   *Ceiling `json:"ceiling"`
+}
+
+func (e *Endpoint) stored() *storedSettings {
+	return &storedSettings{&e.Settings, &e.PublicKey, &e.Ceiling}
+}
+
+const (
+	endpointColumns = `p.key, p.id, p.tenant, p.settings, p.sealing_key, p.sealed, p.created_at, p.updated_at, p.deleted,
+		l.version, l.epoch, l.failures, l.stumbles, l.failing_since, l.paused_until, l.announced, l.last_error, l.disabled_reason, l.disabled_at`
+	selectEndpoints = `SELECT ` + endpointColumns + ` FROM ferry.endpoints p JOIN ferry.lanes l ON l.endpoint = p.key `
+	selectEndpoint  = selectEndpoints + `WHERE p.tenant = $1 AND p.id = $2 AND NOT p.deleted`
+)
+
+func scanEndpoint(row pgx.CollectableRow) (e Endpoint, err error) {
+	var settings []byte
+	if err := row.Scan(&e.Key, &e.ID, &e.Tenant, &settings, &e.sealingKey, &e.sealed, &e.CreatedAt, &e.UpdatedAt, &e.Deleted,
+		&e.Version, &e.Epoch, &e.ConsecutiveFailures, &e.Health.Stumbles, &e.FailingSince, &e.PausedUntil, &e.Health.Announced,
+		&e.LastError, &e.DisabledReason, &e.DisabledAt); err != nil {
+		return e, err
+	}
+	// Kept for whoever needs this endpoint's credentials, so that it fails no other in the same query.
+	e.damage = exactjson.Unmarshal(settings, e.stored())
+	utc(&e.CreatedAt, &e.UpdatedAt, e.FailingSince, e.PausedUntil, e.DisabledAt)
+	e.Health.Failures, e.Health.FailingSince, e.Health.PausedUntil = e.ConsecutiveFailures, orZero(e.FailingSince), orZero(e.PausedUntil)
+	e.Health.LastError, e.Health.Disabled = orZero(e.LastError), orZero(e.DisabledReason)
+	if e.Health.PausedUntil.Before(time.Now()) {
+		e.PausedUntil = nil
+	}
+	e.Status = "enabled"
+	if e.DisabledReason != nil {
+		e.Status = "disabled"
+	}
+	return e, nil
+}
+
+func oneEndpoint(rows pgx.Rows, _ error) (Endpoint, error) {
+	endpoint, err := pgx.CollectOneRow(rows, scanEndpoint)
+	return endpoint, notFound(err, "endpoint")
+}
+
+// Endpoint returns one of a tenant's endpoints.
+func (s *Store) Endpoint(ctx context.Context, tenant, id string) (Endpoint, error) {
+	return oneEndpoint(s.pool.Query(ctx, selectEndpoint, tenant, id))
+}
+
+// PullEndpoint finds an endpoint for a caller whose token is yet to be checked against it.
+func (s *Store) PullEndpoint(ctx context.Context, id string) (Endpoint, error) {
+	return oneEndpoint(s.pool.Query(ctx, selectEndpoints+`WHERE p.id = $1 AND NOT p.deleted AND NOT l.pushes`, id))
+}
+
+// LaneEndpoint returns a lane's endpoint, even if it is deleted.
+func (s *Store) LaneEndpoint(ctx context.Context, key int64) (Endpoint, error) {
+	return oneEndpoint(s.pool.Query(ctx, selectEndpoints+`WHERE p.key = $1`, key))
+}
+
+// Credentials decrypts an endpoint's credentials.
+func (s *Store) Credentials(e Endpoint) (credentials Credentials, err error) {
+	plain, err := s.keys.Open(e.sealingKey, e.ID, e.sealed)
+	if err == nil {
+		err = e.damage
+	}
+	if err == nil {
+		err = json.Unmarshal(plain, &credentials)
+	}
+	if err != nil {
+		return credentials, fmt.Errorf("endpoint %s cannot be read: %w", e.ID, err)
+	}
+	return credentials, nil
+}
+
+// EndpointFilter narrows a list of endpoints; zero fields do not.
+type EndpointFilter struct {
+	Tenant, ID string
+	// Status is enabled, disabled, or failing: enabled with a streak of failures.
+	Status string
+	// Search is part of the id, URL or description.
+	Search string
+	Paging
+}
+
+// Endpoints lists endpoints.
+func (s *Store) Endpoints(ctx context.Context, filter EndpointFilter) (Page[Endpoint], error) {
+	var q query
+	q.and("NOT p.deleted")
+	q.equal("p.tenant", filter.Tenant)
+	q.equal("p.id", filter.ID)
+	switch filter.Status {
+	case "enabled":
+		q.and("l.disabled_reason IS NULL")
+	case "disabled":
+		q.and("l.disabled_reason IS NOT NULL")
+	case "failing":
+		q.and("l.disabled_reason IS NULL AND l.failing_since IS NOT NULL")
+	}
+	if filter.Search != "" {
+		q.and("strpos(p.search, " + q.arg(strings.ToLower(filter.Search)) + ") > 0")
+	}
+	if err := q.before("p.key", filter.Cursor); err != nil {
+		return Page[Endpoint]{}, err
+	}
+	sql := selectEndpoints + `WHERE ` + q.take() + ` ORDER BY p.key DESC LIMIT ` + filter.fetch()
+	return readPage(ctx, s, sql, q.args, filter.Paging, scanEndpoint, func(e Endpoint) string { return keyCursor(e.Key) })
+}

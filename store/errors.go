@@ -1,0 +1,59 @@
+package store
+
+import (
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// NotFoundError says what was looked for, as in "endpoint".
+type NotFoundError string
+
+func (e NotFoundError) Error() string { return "no such " + string(e) }
+
+// ConflictError says why what is stored rules a change out.
+type ConflictError string
+
+func (e ConflictError) Error() string { return string(e) }
+
+// ErrLeaseLost means that other nodes may have taken this one's lanes; nothing was written.
+var ErrLeaseLost = errors.New("the node's lease has ended")
+
+// ErrBadCursor means that a cursor did not come from the list that it was given to.
+var ErrBadCursor = errors.New("is not one that this list gave")
+
+func notFound(err error, what NotFoundError) error {
+	if errors.Is(err, pgx.ErrNoRows) {
+		return what
+	}
+	return err
+}
+
+func sqlState(err error) string {
+	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return refusal.Code
+	}
+	return ""
+}
+
+// BadText reports whether Postgres refused a value for holding a NUL or bytes that are not UTF-8.
+func BadText(err error) bool { return sqlState(err) == "22021" }
+
+// Transient reports whether the same call may succeed later: the database was unreachable,
+// overloaded or busy with the same rows.
+func Transient(err error) bool {
+	if _, ok := errors.AsType[*pgconn.ConnectError](err); ok {
+		return true
+	}
+	if code := sqlState(err); code != "" {
+		return code == "25006" || code == "25P03" || slices.ContainsFunc([]string{"08", "40", "53", "55", "57", "58"},
+			func(class string) bool { return strings.HasPrefix(code, class) })
+	}
+	_, network := errors.AsType[net.Error](err)
+	return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || pgconn.SafeToRetry(err)
+}

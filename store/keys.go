@@ -1,0 +1,84 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// KeyKind tells apart the tokens that share the keys table.
+type KeyKind string
+
+// A link is exchanged for a session, and both end with the API key that they came from.
+const (
+	APIKey  KeyKind = "api"
+	Link    KeyKind = "link"
+	Session KeyKind = "session"
+)
+
+// Key is a token's record. The token itself is never stored.
+type Key struct {
+	ID        string    `json:"id"`
+	Name      string    `json:"name"`
+	Scope     string    `json:"scope" example:"emit"`
+	Tenant    string    `json:"tenant,omitempty" doc:"The only tenant that it reaches; all if absent."`
+	CreatedAt time.Time `json:"created_at"`
+
+	Kind      KeyKind    `json:"-"`
+	Parent    string     `json:"-"`
+	ExpiresAt *time.Time `json:"-"`
+}
+
+const keyColumns = `id, name, scope, tenant, created_at, kind, parent, expires_at`
+
+func scanKey(row pgx.CollectableRow) (Key, error) {
+	key, err := pgx.RowToStructByPos[Key](row)
+	utc(&key.CreatedAt, key.ExpiresAt)
+	return key, err
+}
+
+// CreateKey stores a key under its token's hash. record may be nil.
+func (s *Store) CreateKey(ctx context.Context, key Key, hash []byte, record *AuditRecord) error {
+	return s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(`INSERT INTO ferry.keys (`+keyColumns+`, hash) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)`,
+			key.ID, key.Name, key.Scope, key.Tenant, key.CreatedAt, string(key.Kind), key.Parent, key.ExpiresAt, hash)
+		if record != nil {
+			b.Queue(insertAudit, record.args()...)
+		}
+	})
+}
+
+// KeyByHash finds a key that has not expired and whose parent, if any, is root or a live key.
+func (s *Store) KeyByHash(ctx context.Context, kind KeyKind, hash []byte, root string) (Key, error) {
+	rows, _ := s.pool.Query(ctx, `SELECT `+keyColumns+` FROM ferry.keys k
+		WHERE hash = $1 AND kind = $2 AND coalesce(expires_at > now(), true)
+			AND (parent IN ('', $3) OR EXISTS (SELECT FROM ferry.keys WHERE id = k.parent))`, hash, string(kind), root)
+	key, err := pgx.CollectOneRow(rows, scanKey)
+	return key, notFound(err, "key")
+}
+
+// Keys lists API keys: all, or those bound to tenant.
+func (s *Store) Keys(ctx context.Context, tenant string, paging Paging) (Page[Key], error) {
+	sql := `SELECT ` + keyColumns + ` FROM ferry.keys WHERE expires_at IS NULL AND $1 IN ('', tenant) AND ($2 = '' OR id < $2)
+		ORDER BY id DESC LIMIT ` + paging.fetch()
+	return readPage(ctx, s, sql, []any{tenant, paging.Cursor}, paging, scanKey, func(k Key) string { return k.ID })
+}
+
+// RevokeKey deletes an API key, which must be bound to tenant unless that is empty.
+func (s *Store) RevokeKey(ctx context.Context, tenant, id string, record AuditRecord) error {
+	return s.transact(ctx, func(tx pgx.Tx) error {
+		err := tx.QueryRow(ctx, `DELETE FROM ferry.keys WHERE id = $1 AND kind = 'api' AND $2 IN ('', tenant) RETURNING tenant`, id, tenant).
+			Scan(&record.Tenant)
+		if err == nil {
+			_, err = tx.Exec(ctx, insertAudit, record.args()...)
+		}
+		return notFound(err, "key")
+	})
+}
+
+// EndSession deletes a session.
+func (s *Store) EndSession(ctx context.Context, hash []byte) error {
+	_, err := s.pool.Exec(ctx, `DELETE FROM ferry.keys WHERE hash = $1 AND kind = 'session'`, hash)
+	return err
+}

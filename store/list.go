@@ -1,0 +1,132 @@
+package store
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// Paging asks for one page of a list.
+type Paging struct {
+	Limit  int
+	Cursor string
+}
+
+// Page is part of a list, newest first.
+type Page[T any] struct {
+	Data       []T     `json:"data" nullable:"false"`
+	NextCursor *string `json:"next_cursor" doc:"Pass as cursor for the next page; null on the last."`
+}
+
+// query builds a statement whose conditions depend on the filters given.
+type query struct {
+	args  []any
+	where []string
+}
+
+// arg adds a parameter and returns its placeholder.
+func (q *query) arg(value any) string {
+	q.args = append(q.args, value)
+	return "$" + strconv.Itoa(len(q.args))
+}
+
+func (q *query) and(condition string) { q.where = append(q.where, condition) }
+
+// equal adds a condition unless value is empty.
+func (q *query) equal(column, value string) {
+	if value != "" {
+		q.and(column + " = " + q.arg(value))
+	}
+}
+
+// between keeps keys made from since up to, but not at, until. A zero time sets no bound.
+func (q *query) between(column string, since, until time.Time) {
+	if !since.IsZero() {
+		q.and(column + " >= " + q.arg(keyAt(since)))
+	}
+	if !until.IsZero() {
+		q.and(column + " < " + q.arg(keyAt(until)))
+	}
+}
+
+// before continues a list that is ordered by one key.
+func (q *query) before(column, cursor string) error {
+	if cursor == "" {
+		return nil
+	}
+	key, err := strconv.ParseInt(cursor, 36, 64)
+	if err != nil {
+		return ErrBadCursor
+	}
+	q.and(column + " < " + q.arg(key))
+	return nil
+}
+
+func keyCursor(key int64) string { return strconv.FormatInt(key, 36) }
+
+// take returns the conditions so far, and starts afresh.
+func (q *query) take() string {
+	conditions := strings.Join(append(q.where, "true"), " AND ")
+	q.where = nil
+	return conditions
+}
+
+// fetch is the LIMIT for a page: one more row tells whether another page follows.
+func (p Paging) fetch() string { return strconv.Itoa(p.Limit + 1) }
+
+// read runs a query that is planned afresh for its arguments, and stopped if it takes long.
+func read[T any](ctx context.Context, s *Store, sql string, args []any, scan pgx.RowToFunc[T]) ([]T, error) {
+	if err := s.readers.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer s.readers.Release(1)
+	var items []T
+	batch := &pgx.Batch{}
+	batch.Queue(`SELECT set_config('plan_cache_mode', 'force_custom_plan', true), set_config('jit', 'off', true),
+		set_config('enable_seqscan', 'off', true), set_config('enable_bitmapscan', 'off', true),
+		set_config('max_parallel_workers_per_gather', '0', true), set_config('statement_timeout', '15s', true)`)
+	batch.Queue(sql, args...).Query(func(rows pgx.Rows) (err error) {
+		items, err = pgx.CollectRows(rows, scan)
+		return err
+	})
+	err := s.pool.SendBatch(ctx, batch).Close()
+	return items, err
+}
+
+func readPage[T any](ctx context.Context, s *Store, sql string, args []any, paging Paging,
+	scan pgx.RowToFunc[T], cursor func(T) string) (Page[T], error) {
+	items, err := read(ctx, s, sql, args, scan)
+	if err != nil || len(items) <= paging.Limit {
+		return Page[T]{Data: items}, err
+	}
+	return Page[T]{items[:paging.Limit], new(cursor(items[paging.Limit-1]))}, nil
+}
+
+// utc sets times that came from the database to UTC; nil ones stay nil.
+func utc(times ...*time.Time) {
+	for _, t := range times {
+		if t != nil {
+			*t = t.UTC()
+		}
+	}
+}
+
+// nullable makes the zero value NULL.
+func nullable[T comparable](value T) *T {
+	var zero T
+	if value == zero {
+		return nil
+	}
+	return &value
+}
+
+// orZero makes NULL the zero value.
+func orZero[T any](pointer *T) (value T) {
+	if pointer != nil {
+		value = *pointer
+	}
+	return value
+}

@@ -1,0 +1,190 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// Position is a place in a lane's queue. The zero value is its start.
+type Position struct {
+	DueAt time.Time
+	Event int64
+}
+
+// Before reports whether p comes ahead of other.
+func (p Position) Before(other Position) bool {
+	return p.DueAt.Before(other.DueAt) || p.DueAt.Equal(other.DueAt) && p.Event < other.Event
+}
+
+// Owed is an open delivery, with what it takes to send it.
+type Owed struct {
+	Position
+	RetryAt   time.Time // on an ordered lane, when its retry is due
+	HandedAt  time.Time // on a pull endpoint, when it was last handed out
+	Size      int
+	Attempts  int
+	Tries     int
+	Requested int
+	Batch     string
+
+	// Loaded is false for a delivery that is not yet due or did not fit; it has none of what follows.
+	Loaded                bool
+	ID, Type, Traceparent string
+	Data                  []byte
+}
+
+const owedColumns = `o.event, o.due_at, o.retry_at, o.handed_at, o.size, o.attempts, o.tries, o.requested, o.batch,
+	e.id, e.type, e.traceparent, e.data`
+
+// owedScanner reads owedColumns, which are all null where a lane has no row.
+type owedScanner struct {
+	event, size, attempts, tries, requested pgtype.Int8
+	dueAt, retryAt, handedAt                pgtype.Timestamptz
+	batch, id, eventType, traceparent       pgtype.Text
+	data                                    []byte
+}
+
+func (r *owedScanner) targets(first ...any) []any {
+	return append(first, &r.event, &r.dueAt, &r.retryAt, &r.handedAt, &r.size, &r.attempts, &r.tries, &r.requested, &r.batch,
+		&r.id, &r.eventType, &r.traceparent, &r.data)
+}
+
+func (r *owedScanner) owed() *Owed {
+	return &Owed{
+		Position: Position{r.dueAt.Time, r.event.Int64}, RetryAt: r.retryAt.Time, HandedAt: r.handedAt.Time,
+		Size: int(r.size.Int64), Attempts: int(r.attempts.Int64), Tries: int(r.tries.Int64), Requested: int(r.requested.Int64),
+		Batch: r.batch.String, Loaded: r.id.Valid, ID: r.id.String, Type: r.eventType.String, Traceparent: r.traceparent.String, Data: r.data,
+	}
+}
+
+func collectOwed(all *[]*Owed) func(pgx.Rows) error {
+	var row owedScanner
+	return each(func() { *all = append(*all, row.owed()) }, row.targets()...)
+}
+
+// Want asks for a lane's next deliveries: at most Count, with at most Bytes of data.
+type Want struct {
+	Endpoint     int64
+	From         Position
+	Count, Bytes int
+	// Probe asks instead for the one recent delivery that is likeliest to succeed.
+	Probe bool
+}
+
+// Loaded answers a Want. Unless the queue ends first, Owed runs on into deliveries that were not
+// loaded, which tell the lane when to ask again. Members of a sealed batch come without data.
+type Loaded struct {
+	Version   int64 // 0 if the lane is gone
+	Catalogue int64
+	Owed      []*Owed
+}
+
+func loadSQL(queue string) string {
+	return `
+		SELECT w.i, l.version, (SELECT catalogue_version FROM ferry.settings), ` + owedColumns + `
+		FROM unnest($2::int[], $3::bigint[], $4::timestamptz[], $5::bigint[], $6::int[], $7::int[]) AS w (i, endpoint, due_at, event, count, bytes)
+		CROSS JOIN LATERAL (SELECT version FROM ferry.lanes WHERE endpoint = w.endpoint OFFSET 0) l
+		LEFT JOIN LATERAL (
+			SELECT *, row_number() OVER run AS n, sum(CASE WHEN batch IS NULL THEN size ELSE 0 END) OVER run AS bytes
+			FROM (` + queue + `) queue WINDOW run AS (ROWS UNBOUNDED PRECEDING)
+		) o ON true
+		LEFT JOIN LATERAL (
+			SELECT id, type, traceparent, CASE WHEN o.batch IS NULL THEN data END AS data FROM ferry.events
+			WHERE key = o.event AND o.due_at <= $1 AND o.n <= w.count AND o.bytes <= w.bytes OFFSET 0
+		) e ON true`
+}
+
+var (
+	loadNext = loadSQL(`SELECT * FROM ferry.owed WHERE size > 0 AND endpoint = w.endpoint AND (due_at, event) >= (w.due_at, w.event)
+		ORDER BY due_at, event LIMIT w.count + 1`)
+	loadProbe = loadSQL(`SELECT * FROM (SELECT * FROM ferry.owed WHERE size > 0 AND endpoint = w.endpoint AND due_at <= $1
+		ORDER BY due_at DESC LIMIT 200) recent ORDER BY requested DESC, tries, due_at DESC LIMIT 1`)
+)
+
+// Load answers many lanes at once, with what is due at now.
+func (s *Store) Load(ctx context.Context, now time.Time, wants []Want) ([]Loaded, error) {
+	loaded := make([]Loaded, len(wants))
+	groups := map[string][]int{}
+	for i, want := range wants {
+		sql := loadNext
+		if want.Probe {
+			sql = loadProbe
+		}
+		groups[sql] = append(groups[sql], i)
+	}
+	return loaded, s.send(ctx, func(b *pgx.Batch) {
+		for sql, places := range groups {
+			var (
+				i                  int
+				version, catalogue int64
+				row                owedScanner
+			)
+			b.Queue(sql, now, places,
+				column(places, func(i *int) int64 { return wants[*i].Endpoint }),
+				column(places, func(i *int) time.Time { return wants[*i].From.DueAt }),
+				column(places, func(i *int) int64 { return wants[*i].From.Event }),
+				column(places, func(i *int) int { return wants[*i].Count }),
+				column(places, func(i *int) int { return wants[*i].Bytes }),
+			).Query(each(func() {
+				loaded[i].Version, loaded[i].Catalogue = version, catalogue
+				if row.event.Valid {
+					loaded[i].Owed = append(loaded[i].Owed, row.owed())
+				}
+			}, row.targets(&i, &version, &catalogue)...))
+		}
+	})
+}
+
+// withEvent joins each o to its event.
+const withEvent = `, LATERAL (SELECT * FROM ferry.events WHERE key = o.event OFFSET 0) e`
+
+// SealBatch fixes the members of a batch before its first attempt, so that every later one,
+// on any node, sends the same. It returns the events that were still owed.
+func (s *Store) SealBatch(ctx context.Context, node, endpoint int64, batch string, events []int64, size int) (sealed []int64, err error) {
+	err = s.sendAs(ctx, node, func(b *pgx.Batch) {
+		var event int64
+		b.Queue(`UPDATE ferry.owed SET batch = $3, size = $4 WHERE endpoint = $1 AND event = ANY ($2::bigint[]) RETURNING event`,
+			endpoint, events, batch, size).Query(each(func() { sealed = append(sealed, event) }, &event))
+	})
+	return sealed, err
+}
+
+// BatchMembers loads a sealed batch.
+func (s *Store) BatchMembers(ctx context.Context, batch string) (members []*Owed, err error) {
+	err = s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(`SELECT `+owedColumns+` FROM (SELECT * FROM ferry.owed WHERE batch = $1 OFFSET 0) o`+withEvent, batch).Query(collectOwed(&members))
+	})
+	return members, err
+}
+
+// HandOut reserves a pull endpoint's due deliveries for a while, up to count and bytes.
+// HandedAt in the result tells of the time before.
+func (s *Store) HandOut(ctx context.Context, endpoint int64, count, bytes int, reserve time.Duration) (owed []*Owed, catalogue int64, err error) {
+	err = s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(`SELECT catalogue_version FROM ferry.settings`).QueryRow(into(&catalogue))
+		b.Queue(`
+			WITH picked AS (
+				SELECT *, sum(size) OVER (ROWS UNBOUNDED PRECEDING) AS bytes FROM (
+					SELECT ctid AS tid, * FROM ferry.owed WHERE size > 0 AND endpoint = $1 AND due_at <= now()
+					ORDER BY due_at, event LIMIT $2 FOR UPDATE SKIP LOCKED) due
+			), o AS (
+				UPDATE ferry.owed SET due_at = now() + $4::interval, handed_at = now() FROM picked
+				WHERE owed.ctid = picked.tid AND picked.bytes <= $3 RETURNING picked.*
+			)
+			SELECT `+owedColumns+` FROM o`+withEvent+` ORDER BY o.due_at, o.event`, endpoint, count, bytes, reserve,
+		).Query(collectOwed(&owed))
+	})
+	return owed, catalogue, err
+}
+
+// HandedOut returns, without data, those of the deliveries that a puller has been given.
+func (s *Store) HandedOut(ctx context.Context, endpoint int64, events []int64) (owed []*Owed, err error) {
+	err = s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(`SELECT `+owedColumns+` FROM ferry.owed o LEFT JOIN ferry.events e ON false
+			WHERE o.endpoint = $1 AND o.event = ANY ($2::bigint[]) AND o.handed_at IS NOT NULL`, endpoint, events).Query(collectOwed(&owed))
+	})
+	return owed, err
+}
