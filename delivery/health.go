@@ -1,0 +1,59 @@
+package delivery
+
+import (
+	"time"
+
+	"github.com/ferryhook/ferry/store"
+)
+
+const (
+	// After this many retryable failures in a row, an endpoint gets one probe at a time.
+	breakerThreshold = 5
+	// The gap between probes doubles from the first to the last of these.
+	firstProbeGap = 250 * time.Millisecond
+	maxProbeGap   = 30 * time.Second
+	// The longest that Retry-After holds up a whole endpoint.
+	maxPause = time.Hour
+)
+
+func breakerOpen(h store.Health) bool { return h.Stumbles >= breakerThreshold }
+
+// nextHealth is an endpoint's health after a request. probe says that the breaker was open when that began.
+func nextHealth(h store.Health, o outcome, settings store.Settings, probe bool, now time.Time) store.Health {
+	if h.Disabled != "" {
+		return h
+	}
+	if o.class == success {
+		return store.Health{PausedUntil: h.PausedUntil, Announced: h.Announced}
+	}
+	h.LastError = o.Error
+	if o.class != throttled {
+		if h.Failures++; h.Failures == 1 {
+			h.FailingSince = now
+		}
+	}
+	switch {
+	case !o.retryable(settings.Retry):
+		h.Stumbles = 0 // it answers, so the backlog has no reason to wait
+	case probe || !breakerOpen(h): // requests that fail together widen the gap only once
+		if h.Stumbles++; breakerOpen(h) {
+			h.PausedUntil = latest(h.PausedUntil, now.Add(probeGap(h.Stumbles-breakerThreshold, settings.Retry)))
+		}
+	}
+	if o.retryAfter > 0 {
+		h.PausedUntil = latest(h.PausedUntil, now.Add(min(o.retryAfter, maxPause)))
+	}
+	switch after := settings.DisableAfter; {
+	case o.class == gone:
+		h.Disabled = "gone"
+	case o.class != throttled && h.Failures >= after.Failures && now.Sub(h.FailingSince) >= time.Duration(after.Duration):
+		h.Disabled = "failures"
+	}
+	return h
+}
+
+// probeGap stays below the endpoint's own schedule, so the breaker never makes a lone delivery's retry late.
+func probeGap(probes int64, policy store.RetryPolicy) time.Duration {
+	n := int(min(probes, 20))
+	return min(firstProbeGap<<n, retryWait(policy, n+1)*2/3, maxProbeGap)
+}

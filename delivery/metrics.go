@@ -1,0 +1,120 @@
+package delivery
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/ferryhook/ferry/store"
+)
+
+// No metric has a tenant, endpoint or type as a label, so their number is fixed.
+type metrics struct {
+	engine     *Engine
+	attempts   *prometheus.CounterVec
+	duration   prometheus.Histogram
+	deliveries *prometheus.CounterVec
+
+	mu       sync.Mutex
+	readAt   time.Time
+	database []prometheus.Metric
+}
+
+func newMetrics(e *Engine) *metrics {
+	m := &metrics{
+		engine: e,
+		attempts: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "ferry_attempts_total", Help: "Requests that this node made, by what the answer meant."}, []string{"result"}),
+		duration: prometheus.NewHistogram(prometheus.HistogramOpts{
+			Name: "ferry_attempt_duration_seconds", Help: "How long this node's requests took.",
+			Buckets: []float64{.005, .025, .1, .25, .5, 1, 2.5, 5, 15, 60}}),
+		deliveries: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "ferry_deliveries_total", Help: "Deliveries that this node finished, by status."}, []string{"status"}),
+	}
+	for _, class := range []class{success, throttled, transient, refused, gone} {
+		m.attempts.WithLabelValues(string(class))
+	}
+	for _, status := range []store.Status{store.Succeeded, store.Failed, store.Filtered} {
+		m.deliveries.WithLabelValues(string(status))
+	}
+	return m
+}
+
+// Metrics is the engine's Prometheus collector.
+func (e *Engine) Metrics() prometheus.Collector { return e.metrics }
+
+func (m *metrics) sent(o outcome) {
+	m.attempts.WithLabelValues(string(o.class)).Inc()
+	m.duration.Observe(o.Duration.Seconds())
+}
+
+func (m *metrics) recorded(results []store.Result) {
+	for _, result := range results {
+		if result.Status != store.Pending {
+			m.deliveries.WithLabelValues(string(result.Status)).Inc()
+		}
+	}
+}
+
+func gauge[N int | int64 | float64](name, help string, value N) prometheus.Metric {
+	return prometheus.MustNewConstMetric(prometheus.NewDesc(name, help, nil, nil), prometheus.GaugeValue, float64(value))
+}
+
+// Describe lists nothing, as the database's gauges are absent while it is down.
+func (*metrics) Describe(chan<- *prometheus.Desc) {}
+
+func (m *metrics) Collect(out chan<- prometheus.Metric) {
+	m.attempts.Collect(out)
+	m.duration.Collect(out)
+	m.deliveries.Collect(out)
+	lanes := 0
+	if node := m.engine.node.Load(); node != nil {
+		lanes = node.laneCount()
+	}
+	out <- gauge("ferry_lanes", "Endpoints that this node is working for.", lanes)
+	out <- gauge("ferry_shared_requests_in_use", "Of the 2,048 requests that this node's lanes share.", m.engine.requests.used.Load())
+	out <- gauge("ferry_shared_bytes_in_use", "Of the 48 MiB of payloads that this node's lanes share.", m.engine.bytes.used.Load())
+
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if time.Since(m.readAt) > time.Second { // however often anyone asks
+		m.database, m.readAt = m.readDatabase(), time.Now()
+	}
+	for _, metric := range m.database {
+		out <- metric
+	}
+}
+
+func (m *metrics) readDatabase() []prometheus.Metric {
+	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
+	defer cancel()
+	up := func(value int) prometheus.Metric {
+		return gauge("ferry_database_up", "Whether the database answered this scrape.", value)
+	}
+	backlog, err := m.engine.store.Backlog(ctx, store.Scope{})
+	if err != nil {
+		return []prometheus.Metric{up(0)}
+	}
+	unrouted, err := m.engine.store.OldestUnrouted(ctx)
+	if err != nil {
+		return []prometheus.Metric{up(0)}
+	}
+	age := func(t *time.Time) float64 {
+		if t == nil {
+			return 0
+		}
+		return max(m.engine.clock.now().Sub(*t).Seconds(), 0)
+	}
+	return []prometheus.Metric{
+		up(1),
+		gauge("ferry_oldest_due_delivery_age_seconds", "How long the oldest due delivery to an enabled endpoint has waited.", age(backlog.OldestDueAt)),
+		gauge("ferry_oldest_unrouted_event_age_seconds", "The age of the oldest event that has no deliveries yet.", age(unrouted)),
+		gauge("ferry_pending_deliveries", "Counted up to 100,000.", backlog.Pending),
+		gauge("ferry_held_deliveries", "Counted up to 100,000.", backlog.Held),
+		gauge("ferry_endpoints", "All endpoints.", backlog.Endpoints),
+		gauge("ferry_failing_endpoints", "Enabled endpoints with a streak of failures.", backlog.FailingEndpoints),
+		gauge("ferry_disabled_endpoints", "Disabled endpoints.", backlog.DisabledEndpoints),
+	}
+}

@@ -1,0 +1,78 @@
+package delivery
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+const (
+	// Polls are quick while they find work, and slow enough when idle to cost about 1% of a core.
+	quickPoll = 5 * time.Millisecond
+	idlePoll  = 100 * time.Millisecond
+	// The wait after a database error.
+	errorPause = 500 * time.Millisecond
+	// Ends a database call on a connection that has gone silent.
+	callTimeout = 30 * time.Second
+)
+
+// yield is how much a poll found.
+type yield int
+
+const (
+	nothing  yield = iota
+	some           // poll again soon, or when nudged
+	plenty         // let more gather first: larger rounds cost less for each item
+	overflow       // more is waiting
+)
+
+// poller repeats a step, as Postgres has no way to announce new rows that is cheap for writers.
+type poller chan struct{}
+
+func newPoller() poller { return make(poller, 1) }
+
+func (p poller) nudge() {
+	select {
+	case p <- struct{}{}:
+	default:
+	}
+}
+
+// run lets a step that has begun finish, even if ctx ends.
+func (p poller) run(ctx context.Context, log *slog.Logger, name string, step func(context.Context) (yield, error)) {
+	lastFound, failing := time.Now(), false
+	for ctx.Err() == nil {
+		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+		found, err := step(call)
+		cancel()
+		if err != nil && !failing {
+			log.Error("cannot "+name+"; trying again", "error", err)
+		}
+		failing = err != nil
+		if found > nothing {
+			lastFound = time.Now()
+		}
+		switch {
+		case failing:
+			sleep(ctx, errorPause)
+		case found == plenty:
+			sleep(ctx, quickPoll)
+		case found != overflow:
+			select {
+			case <-p:
+			case <-ctx.Done():
+			case <-time.After(min(max(time.Since(lastFound)/20, quickPoll), idlePoll)):
+			}
+		}
+	}
+}
+
+// sleep reports whether the time passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}

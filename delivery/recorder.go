@@ -1,0 +1,82 @@
+package delivery
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/ferryhook/ferry/store"
+)
+
+// The most results that one commit records.
+const recordGroup = 2000
+
+// record is what one attempt has to commit.
+type record struct {
+	lane    *lane
+	parcel  *parcel
+	results []store.Result
+	report  *store.Report
+}
+
+func (r record) weight() int { return max(len(r.results), 1) }
+
+// restAfterRecords lets results gather, unless an ordered lane is waiting for each commit.
+func restAfterRecords(records []record) time.Duration {
+	if len(records) >= maxUnrecorded/2 || slices.ContainsFunc(records, func(r record) bool { return r.parcel.target.Ordered }) {
+		return 0
+	}
+	return 2 * quickPoll
+}
+
+// record commits many attempts at once, and tells their lanes.
+func (n *node) record(records []record) {
+	var (
+		results = make([]store.Result, 0, len(records))
+		reports []store.Report
+		retries []store.Wake
+	)
+	for _, r := range records {
+		results = append(results, r.results...)
+		if r.report != nil {
+			reports = append(reports, *r.report)
+		}
+	}
+	err := n.persist(func(ctx context.Context) (err error) {
+		retries, err = n.store.Record(ctx, n.id, results, reports)
+		return err
+	})
+	if err != nil && len(records) > 1 {
+		// Halving finds the one at fault, and lets the others through.
+		n.record(records[:len(records)/2])
+		n.record(records[len(records)/2:])
+		return
+	}
+	if err != nil {
+		n.complain("cannot record an attempt, so it will be made again", err, "endpoint", records[0].parcel.target.ID)
+	} else {
+		n.metrics.recorded(results)
+	}
+	retryAt := make(map[int64]time.Time, len(retries))
+	for _, retry := range retries {
+		retryAt[retry.Endpoint] = retry.At
+	}
+	for _, r := range records {
+		r.lane.do(func() { r.lane.recorded(r.parcel, retryAt[r.lane.key], err) })
+	}
+	if slices.ContainsFunc(reports, func(r store.Report) bool { return len(r.Notices) > 0 }) {
+		n.Emitted()
+	}
+}
+
+func (l *lane) recorded(p *parcel, retryAt time.Time, err error) {
+	l.unrecorded--
+	if err != nil {
+		l.giveBack(p, l.node.clock.now())
+		return
+	}
+	l.queue.forget(p)
+	if !retryAt.IsZero() {
+		l.queue.rewind(store.Position{DueAt: retryAt})
+	}
+}

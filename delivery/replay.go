@@ -1,0 +1,61 @@
+package delivery
+
+import (
+	"context"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"github.com/ferryhook/ferry/store"
+)
+
+const (
+	// A replay that no job has touched for this long gets another.
+	replayPatience = 5 * time.Second
+	// A replay keeps about this much of the lane's time queued, which is all that a fresh event waits for.
+	replayLead    = 100 * time.Millisecond
+	minReplayStep = 8
+	maxReplayStep = 2000
+)
+
+type replayArgs struct {
+	Replay string `json:"replay"`
+}
+
+func (replayArgs) Kind() string                 { return "ferry_replay" }
+func (replayArgs) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: upkeepQueue} }
+
+// StartReplay gives a stored replay its job.
+func (e *Engine) StartReplay(ctx context.Context, id string) error {
+	_, err := e.jobs.Insert(ctx, replayArgs{id}, nil)
+	return err
+}
+
+func (e *Engine) workReplay(ctx context.Context, job *river.Job[replayArgs]) error {
+	e.untilStopping(ctx, "replay", func(ctx context.Context) error { return e.replay(ctx, job.Args.Replay) })
+	return nil
+}
+
+// replay feeds the lane in steps that grow while it keeps up, and shrink when it does not.
+func (e *Engine) replay(ctx context.Context, id string) error {
+	count, steppedAt := minReplayStep, time.Now()
+	for {
+		step, err := e.store.AdvanceReplay(ctx, id, count)
+		if err == nil && step.Queued > 0 {
+			err = e.wake(ctx, []store.Wake{step.Wake})
+		}
+		took := time.Since(steppedAt)
+		switch {
+		case err != nil || step.Done:
+			return err
+		case step.Waiting:
+			sleep(ctx, min(quickPoll+took/4, time.Second))
+			continue
+		case took < replayLead:
+			count = min(count*2, maxReplayStep)
+		default:
+			count = max(count/2, minReplayStep)
+		}
+		steppedAt = time.Now()
+	}
+}

@@ -1,0 +1,66 @@
+package delivery
+
+import (
+	"context"
+	"log/slog"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+
+	"github.com/ferryhook/ferry/migrations"
+)
+
+const (
+	laneQueue   = "lanes"
+	upkeepQueue = "upkeep"
+	// River's limit for a queue.
+	maxLanes = 10_000
+	// River clears a dead node's jobs after this. Nothing waits for that: leases and sweeps recover the work.
+	jobTimeout = time.Hour
+)
+
+// quietDriver keeps River from using NOTIFY, which makes every commit in the cluster queue for one
+// lock, and LISTEN, which PgBouncer cannot carry. River then fetches at once after its own inserts.
+type quietDriver struct{ *riverpgxv5.Driver }
+
+func (quietDriver) SupportsListener() bool     { return false }
+func (quietDriver) SupportsListenNotify() bool { return false }
+
+func (e *Engine) newRiver(pool *pgxpool.Pool) (*river.Client[pgx.Tx], error) {
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(e.workLane))
+	river.AddWorker(workers, river.WorkFunc(e.workReplay))
+	upkeep := e.newUpkeep()
+	river.AddWorker(workers, river.WorkFunc(upkeep.work))
+
+	return river.NewClient(quietDriver{riverpgxv5.New(pool)}, &river.Config{
+		Schema:       migrations.Schema,
+		Workers:      workers,
+		PeriodicJobs: upkeep.schedule(),
+		Queues: map[string]river.QueueConfig{
+			laneQueue:   {MaxWorkers: maxLanes},
+			upkeepQueue: {MaxWorkers: 100},
+		},
+		PollOnly:          true,
+		FetchCooldown:     time.Millisecond,
+		FetchPollInterval: 500 * time.Millisecond,
+		// Jobs hold no state and are inserted again as needed, so River neither retries nor keeps them.
+		MaxAttempts:                 1,
+		JobTimeout:                  jobTimeout,
+		RescueStuckJobsAfter:        jobTimeout,
+		CompletedJobRetentionPeriod: time.Second,
+		CancelledJobRetentionPeriod: time.Second,
+		DiscardedJobRetentionPeriod: time.Hour,
+		Logger:                      slog.New(warningsOnly{e.log.Handler()}),
+	})
+}
+
+// warningsOnly drops River's routine reports.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}

@@ -1,0 +1,110 @@
+package expr
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"cel.dev/cel-go/common/types"
+	"cel.dev/cel-go/common/types/ref"
+	"cel.dev/cel-go/common/types/traits"
+
+	"github.com/ferryhook/ferry/internal/exactjson"
+)
+
+func decode(data []byte) any {
+	var value any
+	if err := exactjson.Unmarshal(data, &value); err != nil {
+		return types.WrapErr(err)
+	}
+	return withNumbers(value)
+}
+
+// withNumbers keeps integers exact. One that CEL cannot hold is an error to whatever reads it.
+func withNumbers(value any) any {
+	switch value := value.(type) {
+	case map[string]any:
+		for name, member := range value {
+			value[name] = withNumbers(member)
+		}
+	case []any:
+		for i, item := range value {
+			value[i] = withNumbers(item)
+		}
+	case json.Number:
+		if strings.ContainsAny(string(value), ".eE") {
+			if number, err := value.Float64(); err == nil {
+				return number
+			}
+		} else if number, err := value.Int64(); err == nil {
+			return number
+		} else if number, err := strconv.ParseUint(string(value), 10, 64); err == nil {
+			return number
+		}
+		return types.NewErr("the number %.40s does not fit in 64 bits", value)
+	}
+	return value
+}
+
+var errTooLarge = errors.New("the result is above the 1 MiB limit")
+
+// appendJSON checks the size as it goes: a small result can hold one large value many times.
+func appendJSON(out []byte, value ref.Val) (_ []byte, err error) {
+	switch value := value.(type) {
+	case *types.Err:
+		return nil, value
+	case types.Null:
+		out = append(out, "null"...)
+	case types.Duration:
+		return appendJSON(out, value.ConvertToType(types.StringType))
+	case types.Bool, types.Int, types.Uint, types.Double, types.String, types.Bytes, types.Timestamp:
+		var text []byte
+		text, err = exactjson.Marshal(value.Value())
+		out = append(out, text...)
+	case traits.Mapper:
+		out, err = appendObject(out, value)
+	case traits.Lister:
+		out = append(out, '[')
+		for items, first := value.Iterator(), true; err == nil && items.HasNext() == types.True; first = false {
+			if !first {
+				out = append(out, ',')
+			}
+			out, err = appendJSON(out, items.Next())
+		}
+		out = append(out, ']')
+	default:
+		err = fmt.Errorf("JSON has no form for %s", value.Type().TypeName())
+	}
+	if err == nil && len(out) > MaxOutputBytes {
+		err = errTooLarge
+	}
+	return out, err
+}
+
+func appendObject(out []byte, object traits.Mapper) (_ []byte, err error) {
+	var names []types.String
+	for keys := object.Iterator(); keys.HasNext() == types.True; {
+		name, ok := keys.Next().(types.String)
+		if !ok {
+			return nil, errors.New("the keys of an object must be strings")
+		}
+		names = append(names, name)
+	}
+	slices.Sort(names)
+	out = append(out, '{')
+	for i, name := range names {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		if out, err = appendJSON(out, name); err != nil {
+			return nil, err
+		}
+		if out, err = appendJSON(append(out, ':'), object.Get(name)); err != nil {
+			return nil, err
+		}
+	}
+	return append(out, '}'), nil
+}
