@@ -1,0 +1,100 @@
+// Package api serves Ferry's REST API, its OpenAPI document, health checks and metrics.
+package api
+
+import (
+	"cmp"
+	"io"
+	"net/http"
+	"sync"
+
+	"github.com/danielgtaylor/huma/v2"
+	"github.com/danielgtaylor/huma/v2/adapters/humago"
+
+	"github.com/ferryhook/ferry/delivery"
+	"github.com/ferryhook/ferry/internal/exactjson"
+	"github.com/ferryhook/ferry/internal/ops"
+	"github.com/ferryhook/ferry/internal/version"
+)
+
+// Config needs only APIKey.
+type Config struct {
+	// APIKey is the admin key, 24 characters or more.
+	APIKey string
+	// PublicURL is the base of portal links.
+	PublicURL string
+	// Pages, if set, gets every request that is not the API's.
+	Pages http.Handler
+}
+
+// Handler is the API. Mount it at the root, or below a prefix with http.StripPrefix.
+type Handler struct {
+	mux     *http.ServeMux
+	huma    huma.API
+	engine  *delivery.Engine
+	ops     *ops.Service
+	limits  limits
+	closing chan struct{}
+	close   func()
+}
+
+// New returns the API of an engine, which need not be running in this process.
+func New(engine *delivery.Engine, config Config) (*Handler, error) {
+	service, err := ops.New(engine, config.APIKey, config.PublicURL)
+	if err != nil {
+		return nil, err
+	}
+	h := &Handler{mux: http.NewServeMux(), engine: engine, ops: service, limits: newLimits(), closing: make(chan struct{})}
+	h.close = sync.OnceFunc(func() { close(h.closing) })
+	h.huma = humago.New(h.mux, humaConfig())
+
+	h.emitRoutes()
+	h.endpointRoutes()
+	h.logRoutes()
+	h.adminRoutes()
+	h.pullRoutes()
+	loosenInputs(h.huma.OpenAPI())
+	h.mux.HandleFunc("/v1/", h.unknownRoute)
+	h.addProbes(h.mux)
+	h.mux.Handle("/", cmp.Or(config.Pages, http.NotFoundHandler()))
+	return h, nil
+}
+
+func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.ServeHTTP(w, r) }
+
+// Close ends waiting long polls and fails /readyz. Give it to http.Server.RegisterOnShutdown.
+func (h *Handler) Close() { h.close() }
+
+func humaConfig() huma.Config {
+	config := huma.DefaultConfig("Ferry", version.Number)
+	config.Info.Description = "Emit events, manage the endpoints that receive them as webhooks, and read the delivery log."
+	config.Info.License = &huma.License{Name: "MIT", Identifier: "MIT"}
+	config.Servers = []*huma.Server{{URL: "/", Description: "The server that this document came from."}}
+	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
+		"key":       {Type: "http", Scheme: "bearer", Description: "FERRY_API_KEY, or a key from /v1/keys."},
+		"pullToken": {Type: "http", Scheme: "bearer", Description: "A pull endpoint's own token."},
+	}
+	// The documentation page would load scripts from elsewhere.
+	config.DocsPath, config.SchemasPath, config.CreateHooks = "", "", nil
+	// A misspelt filter would otherwise list everything.
+	config.RejectUnknownQueryParameters = true
+	config.Transformers = []huma.Transformer{nameFieldsInDetail}
+	format := huma.Format{Marshal: writeJSON, Unmarshal: exactjson.Unmarshal}
+	config.Formats = map[string]huma.Format{"application/json": format, "json": format}
+	return config
+}
+
+// exact is a response that holds users' JSON, which encoding/json would respace.
+type exact interface{ exactJSON() ([]byte, error) }
+
+func writeJSON(w io.Writer, value any) (err error) {
+	var text []byte
+	if response, ok := value.(exact); ok {
+		text, err = response.exactJSON()
+	} else {
+		text, err = exactjson.Marshal(value)
+	}
+	if err == nil {
+		_, err = w.Write(append(text, '\n'))
+	}
+	return err
+}

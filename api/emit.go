@@ -1,0 +1,84 @@
+package api
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+
+	"github.com/danielgtaylor/huma/v2"
+	"go.opentelemetry.io/otel/propagation"
+	"go.opentelemetry.io/otel/trace"
+
+	"github.com/ferryhook/ferry/internal/ops"
+)
+
+type emitResult struct{ ops.Emitted }
+
+func (r emitResult) status() int { return emitStatus(r.Emitted) }
+
+type batchInput struct {
+	Events []ops.EventInput `json:"events" nullable:"false" minItems:"1" maxItems:"1000"`
+}
+
+type batchResult struct {
+	Data []ops.Emitted `json:"data" nullable:"false" doc:"In the order of the events."`
+}
+
+func (r batchResult) status() int { return emitStatus(r.Data...) }
+
+func emitStatus(emitted ...ops.Emitted) int {
+	if slices.ContainsFunc(emitted, func(e ops.Emitted) bool { return !e.Duplicate }) {
+		return http.StatusAccepted
+	}
+	return http.StatusOK
+}
+
+func (h *Handler) emitRoutes() {
+	route(h, "Events", spec{id: "emitEvent", route: "POST " + tenantPath + "/events", summary: "Emit an event",
+		needs: ops.Emit, status: http.StatusAccepted},
+		func(c *call, p *TenantParam, event ops.EventInput) (emitResult, error) {
+			if event.Tenant != "" && event.Tenant != p.Tenant {
+				return emitResult{}, ops.Invalid("tenant", "differs from the one in the path")
+			}
+			traceparent, end := h.traceEmit(c)
+			defer end()
+			event.Tenant, event.Traceparent = p.Tenant, cmp.Or(event.Traceparent, traceparent)
+			emitted, err := h.ops.Emit(c, c.caller, event)
+			return emitResult{emitted}, err
+		})
+
+	route(h, "Events", spec{id: "emitEvents", route: "POST /v1/events", summary: "Emit a batch of events, all or none",
+		needs: ops.Emit, status: http.StatusAccepted, maxBody: ops.MaxBatchBytes},
+		func(c *call, _ *none, batch batchInput) (batchResult, error) {
+			traceparent, end := h.traceEmit(c)
+			defer end()
+			for i := range batch.Events {
+				batch.Events[i].Traceparent = cmp.Or(batch.Events[i].Traceparent, traceparent)
+			}
+			emitted, err := h.ops.EmitBatch(c, c.caller, batch.Events)
+			return batchResult{emitted}, err
+		})
+
+	for _, path := range []string{tenantPath + "/events", "/v1/events"} {
+		responses := h.huma.OpenAPI().Paths[path].Post.Responses
+		responses["200"] = &huma.Response{Description: "Emitted before; nothing more is sent", Content: responses["202"].Content}
+	}
+}
+
+// traceEmit returns the traceparent for a request's events: that of a new span if tracing is on,
+// and otherwise the request's own, if it has a valid one.
+func (h *Handler) traceEmit(c *call) (traceparent string, end func()) {
+	tracer, end := h.engine.Tracer(), func() {}
+	if tracer == nil && c.header["Traceparent"] == nil {
+		return "", end
+	}
+	ctx := propagation.TraceContext{}.Extract(c, propagation.HeaderCarrier(c.header))
+	if tracer != nil {
+		var span trace.Span
+		ctx, span = tracer.Start(ctx, "ferry.emit", trace.WithSpanKind(trace.SpanKindServer))
+		end = func() { span.End() }
+	}
+	carrier := propagation.MapCarrier{}
+	propagation.TraceContext{}.Inject(ctx, carrier)
+	return carrier["traceparent"], end
+}

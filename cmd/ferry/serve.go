@@ -1,0 +1,149 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ferryhook/ferry/api"
+	"github.com/ferryhook/ferry/delivery"
+	"github.com/ferryhook/ferry/internal/version"
+	"github.com/ferryhook/ferry/migrations"
+	"github.com/ferryhook/ferry/store"
+)
+
+type migrateCommand struct {
+	DatabaseURL string `env:"FERRY_DATABASE_URL" help:"Postgres 15 or later."`
+}
+
+func (c *migrateCommand) Run(ctx context.Context, term console) error {
+	if err := required("FERRY_DATABASE_URL", c.DatabaseURL); err != nil {
+		return err
+	}
+	pool, err := store.Connect(ctx, c.DatabaseURL)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	if err := migrations.Up(ctx, pool); err != nil {
+		return err
+	}
+	_, err = fmt.Fprintln(term.out, "The ferry schema is up to date.")
+	return err
+}
+
+func required(variable, value string) error {
+	if value == "" {
+		return fmt.Errorf("%s is required", variable)
+	}
+	return nil
+}
+
+type serveCommand struct {
+	DatabaseURL string   `env:"FERRY_DATABASE_URL" help:"Postgres 15 or later."`
+	Role        string   `env:"FERRY_ROLE" enum:"all,api,worker" default:"all" help:"Run only the API and pages, or only the workers."`
+	NoMigrate   bool     `env:"FERRY_NO_MIGRATE" help:"Refuse an outdated schema instead of migrating it."`
+	Settings    settings `embed:""`
+}
+
+func (c *serveCommand) Run(ctx context.Context, term console) error {
+	return c.serve(ctx, c.Settings.logger(term.err), func(*delivery.Engine, string) {})
+}
+
+// serve runs until ctx ends and then drains. It calls ready once requests can be made to publicURL.
+func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(engine *delivery.Engine, publicURL string)) error {
+	s := c.Settings
+	config, err := s.engineConfig()
+	if err = cmp.Or(required("FERRY_DATABASE_URL", c.DatabaseURL), required("FERRY_API_KEY", s.APIKey), required("FERRY_SECRET_KEY", s.SecretKey), err); err != nil {
+		return err
+	}
+	config.Logger = log
+	if s.OTLPEndpoint != "" {
+		traces, err := newTracing(ctx, s.OTLPEndpoint)
+		if err != nil {
+			return err
+		}
+		defer flushTraces(traces, log)
+		config.TracerProvider = traces
+	}
+	pool, err := store.Connect(ctx, c.DatabaseURL)
+	if err != nil {
+		return err
+	}
+	defer pool.Close()
+	if !c.NoMigrate {
+		if err := migrations.Up(ctx, pool); err != nil {
+			return err
+		}
+	}
+	engine, err := delivery.New(ctx, pool, config)
+	if err != nil {
+		return err
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", s.Listen)
+	if err != nil {
+		return fmt.Errorf("FERRY_LISTEN: %w", err)
+	}
+	defer listener.Close()
+	s.PublicURL = cmp.Or(s.PublicURL, "http://"+listener.Addr().String())
+	server, err := newServer(engine, s, c.Role)
+	if err != nil {
+		return err
+	}
+
+	group, ctx := errgroup.WithContext(ctx)
+	if c.Role != "api" {
+		group.Go(func() error { return engine.Run(ctx) })
+	}
+	group.Go(func() error { return serveUntil(ctx, server, listener) })
+	log.Info("ferry is running", "version", version.Number, "listen", listener.Addr().String(), "role", c.Role)
+	ready(engine, s.PublicURL)
+	<-ctx.Done()
+	log.Info("draining")
+	return group.Wait()
+}
+
+func newServer(engine *delivery.Engine, s settings, role string) (*http.Server, error) {
+	handler, err := api.New(engine, api.Config{APIKey: s.APIKey, PublicURL: s.PublicURL})
+	if err != nil {
+		return nil, err
+	}
+	server := &http.Server{
+		Handler:           handler,
+		ReadHeaderTimeout: 10 * time.Second,
+		ReadTimeout:       30 * time.Second,
+		WriteTimeout:      80 * time.Second, // a test event may take 60 s
+		IdleTimeout:       2 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+		ErrorLog:          slog.NewLogLogger(engine.Logger().Handler(), slog.LevelWarn),
+	}
+	if role == "worker" {
+		server.Handler = handler.Probes()
+	}
+	server.RegisterOnShutdown(handler.Close)
+	return server, nil
+}
+
+// serveUntil lets the requests in progress finish when ctx ends.
+func serveUntil(ctx context.Context, server *http.Server, listener net.Listener) error {
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+	drain, cancel := context.WithTimeout(context.WithoutCancel(ctx), 30*time.Second)
+	defer cancel()
+	if err := server.Shutdown(drain); !errors.Is(err, context.DeadlineExceeded) {
+		return err
+	}
+	return server.Close()
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"crypto/x509"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/netip"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/ferryhook/ferry/delivery"
+	"github.com/ferryhook/ferry/internal/egress"
+	"github.com/ferryhook/ferry/store"
+)
+
+// settings is what serve and dev have in common.
+type settings struct {
+	APIKey        string         `name:"api-key" env:"FERRY_API_KEY" help:"The admin key, 24 characters or more."`
+	SecretKey     string         `env:"FERRY_SECRET_KEY" help:"Base64 of 32 bytes; encrypts stored secrets. In a comma-separated list, the first encrypts."`
+	Listen        string         `env:"FERRY_LISTEN" default:"127.0.0.1:8080" help:"The address of the API, pages, health checks and metrics."`
+	PublicURL     string         `env:"FERRY_PUBLIC_URL" help:"The base of portal links; http:// and the listen address by default."`
+	AllowNetworks []string       `env:"FERRY_ALLOW_NETWORKS" placeholder:"CIDR" help:"Networks that may be called although not public, also over plain http."`
+	AllowHTTP     bool           `env:"FERRY_ALLOW_HTTP" help:"Allow plain http to public hosts."`
+	CAFile        string         `name:"ca-file" env:"FERRY_CA_FILE" help:"A PEM file of extra root certificates."`
+	ProxyURL      string         `env:"FERRY_PROXY_URL" help:"An egress proxy that allows CONNECT."`
+	Retention     store.Duration `env:"FERRY_RETENTION" default:"720h" help:"How long finished events and their logs are kept."`
+	ProductName   string         `env:"FERRY_PRODUCT_NAME" help:"The name that the portal carries."`
+	FrameOrigins  []string       `env:"FERRY_FRAME_ORIGINS" placeholder:"ORIGIN" help:"Origins that may frame the portal."`
+	OTLPEndpoint  string         `name:"otlp-endpoint" env:"FERRY_OTLP_ENDPOINT,OTEL_EXPORTER_OTLP_ENDPOINT" help:"The base URL of an OTLP/HTTP collector; turns tracing on."`
+	LogLevel      slog.Level     `env:"FERRY_LOG_LEVEL" default:"info" help:"debug, info, warn or error."`
+}
+
+func (s settings) logger(w io.Writer) *slog.Logger {
+	return slog.New(slog.NewJSONHandler(w, &slog.HandlerOptions{Level: s.LogLevel}))
+}
+
+func (s settings) engineConfig() (config delivery.Config, err error) {
+	config = delivery.Config{SecretKey: s.SecretKey, AllowHTTP: s.AllowHTTP, Retention: time.Duration(s.Retention)}
+	if config.Retention < time.Second {
+		return config, fmt.Errorf("FERRY_RETENTION %s is below the minimum of 1s", s.Retention)
+	}
+	for _, text := range strings.Fields(strings.Join(s.AllowNetworks, " ")) {
+		network, err := netip.ParsePrefix(text)
+		if address, single := netip.ParseAddr(text); single == nil {
+			network, err = address.Prefix(address.BitLen())
+		}
+		if err != nil {
+			return config, fmt.Errorf("FERRY_ALLOW_NETWORKS: %q is not a CIDR such as 10.0.0.0/8", text)
+		}
+		config.AllowNetworks = append(config.AllowNetworks, network)
+	}
+	if s.ProxyURL != "" {
+		if config.Proxy, err = egress.ParseProxyURL(s.ProxyURL); err != nil {
+			return config, fmt.Errorf("FERRY_PROXY_URL: %w", err)
+		}
+	}
+	if s.CAFile != "" {
+		if config.RootCAs, err = withRoots(s.CAFile); err != nil {
+			return config, fmt.Errorf("FERRY_CA_FILE: %w", err)
+		}
+	}
+	return config, nil
+}
+
+func withRoots(file string) (*x509.CertPool, error) {
+	pem, err := os.ReadFile(file)
+	if err != nil {
+		return nil, err
+	}
+	roots, err := x509.SystemCertPool()
+	if err == nil && !roots.AppendCertsFromPEM(pem) {
+		err = fmt.Errorf("%s holds no PEM certificate", file)
+	}
+	return roots, err
+}

@@ -1,0 +1,83 @@
+package ops
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ferryhook/ferry/internal/exactjson"
+	"github.com/ferryhook/ferry/signing"
+	"github.com/ferryhook/ferry/store"
+)
+
+// Patch changes an endpoint's settings as a JSON merge patch (RFC 7386): objects merge,
+// anything else replaces, and null restores the default.
+type Patch map[string]any
+
+// DefaultSettings is what an endpoint has where nothing else is said.
+func DefaultSettings() store.Settings {
+	return store.Settings{
+		EventTypes: []string{"*"},
+		Signatures: []signing.Scheme{signing.Standard},
+		Body:       store.BodyStandard,
+		Timeout:    store.Duration(15 * time.Second),
+		Retry: store.RetryPolicy{
+			Initial: store.Duration(5 * time.Second), Multiplier: 3, MaxInterval: store.Duration(24 * time.Hour), MaxAttempts: 13,
+		},
+		DisableAfter: store.DisablePolicy{Failures: 20, Duration: store.Duration(24 * time.Hour)},
+		MaxInFlight:  32,
+	}
+}
+
+// fields names what the patch touches, for the audit record.
+func (p Patch) fields() string { return strings.Join(slices.Sorted(maps.Keys(p)), ", ") }
+
+func (p Patch) apply(current store.Settings) (store.Settings, error) {
+	var document map[string]any
+	text, err := exactjson.Marshal(current)
+	if err == nil {
+		err = exactjson.Unmarshal(text, &document)
+	}
+	if err == nil {
+		text, err = exactjson.Marshal(merge(document, p, strings.ToLower))
+	}
+	if err != nil {
+		return current, err
+	}
+	next := DefaultSettings()
+	if document["batch"] != nil {
+		next.Batch = &store.BatchPolicy{MaxEvents: 100, MaxWait: store.Duration(time.Second)}
+	}
+	err = Decode(text, &next)
+	return next, err
+}
+
+// merge spells the patch's names as the document does, so that one in other capitals is not set beside it.
+func merge(document, patch map[string]any, spell func(string) string) map[string]any {
+	if document == nil {
+		document = map[string]any{}
+	}
+	for name, value := range patch {
+		nestedSpell := spell
+		if spell != nil {
+			switch name = spell(strings.TrimSpace(name)); name {
+			case "headers":
+				nestedSpell = http.CanonicalHeaderKey
+			case "metadata":
+				nestedSpell = nil
+			}
+		}
+		switch value := value.(type) {
+		case nil:
+			delete(document, name)
+		case map[string]any:
+			nested, _ := document[name].(map[string]any)
+			document[name] = merge(nested, value, nestedSpell)
+		default:
+			document[name] = value
+		}
+	}
+	return document
+}
