@@ -36,7 +36,17 @@ type Process struct {
 	URL string
 	// Exited is closed when it has ended.
 	Exited chan struct{}
+	// State is set by then.
+	State *os.ProcessState
 }
+
+// StatusError is an answer of the API other than 2xx.
+type StatusError struct {
+	Code int
+	text string
+}
+
+func (e *StatusError) Error() string { return e.text }
 
 // Start runs a server that may call loopback and has default settings but for env,
 // and waits until it is ready. It is killed when ctx ends.
@@ -55,9 +65,10 @@ func Start(ctx context.Context, binary, databaseURL string, log io.Writer, env .
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	p := &Process{command.Process, "http://" + address, make(chan struct{})}
+	p := &Process{Process: command.Process, URL: "http://" + address, Exited: make(chan struct{})}
 	go func() {
 		_ = command.Wait()
+		p.State = command.ProcessState
 		close(p.Exited)
 	}()
 	for deadline := time.After(time.Minute); p.Call(ctx, http.MethodGet, "/readyz", nil, nil) != nil; {
@@ -97,7 +108,7 @@ func (p *Process) Call(ctx context.Context, method, path string, body, answer an
 	}
 	defer response.Body.Close()
 	if text, err = io.ReadAll(response.Body); err == nil && response.StatusCode/100 != 2 {
-		err = fmt.Errorf("%s %s: %s: %s", method, path, response.Status, text)
+		err = &StatusError{response.StatusCode, fmt.Sprintf("%s %s: %s: %s", method, path, response.Status, text)}
 	}
 	if err != nil || answer == nil {
 		return err

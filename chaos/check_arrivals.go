@@ -1,0 +1,94 @@
+package main
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"time"
+)
+
+// checkArrivals demands that the receiver accepted each event that it wants, intact and signed, and saw no other.
+func (v *verdict) checkArrivals(e *endpoint) {
+	wanted, accepted := map[string]*event{}, map[string]bool{}
+	for _, event := range e.wanted() {
+		wanted[event.ID] = event
+	}
+	var previous time.Time
+	for _, a := range e.arrivals {
+		if a.flaw != nil {
+			v.violate("signature", "%s: request %s: %v", e, a.id, a.flaw)
+		}
+		for _, got := range a.events {
+			switch want := wanted[got.ID]; {
+			case want == nil:
+				v.violate("unwanted", "%s got %s, which was rolled back or is not for it", e, got.ID)
+			case got.Type != want.Type || !bytes.Equal(got.Data, want.Data) || e.batch == 0 && a.id != got.ID:
+				v.violate("content", "%s got %s as %s, of type %s with %s", e, got.ID, a.id, got.Type, got.Data)
+			case !a.accepted():
+			case accepted[got.ID]:
+				v.duplicates++
+			default:
+				accepted[got.ID] = true
+				if stall := min(a.at.Sub(previous), a.at.Sub(want.committedAt)); stall > v.stall {
+					v.stall, v.stalled = stall, e.String()
+				}
+			}
+		}
+		previous = a.at
+	}
+	for _, event := range e.wanted() {
+		if !accepted[event.ID] {
+			v.violate(lost, "%s never accepted %s", e, event.ID)
+		}
+	}
+	v.deliveries += len(wanted)
+	v.requests += len(e.arrivals)
+}
+
+// checkOrder demands that an event first arrives only after all before it were accepted, or with them in one batch.
+// A repeat may come at any time: a node that wakes can still send the request that it was about to.
+func (v *verdict) checkOrder(e *endpoint) {
+	if !e.ordered {
+		return
+	}
+	wanted, place := e.wanted(), map[string]int{}
+	for i, event := range wanted {
+		place[event.ID] = i
+	}
+	accepted := 0
+	for _, a := range e.arrivals {
+		next := accepted
+		for _, got := range a.events {
+			if place[got.ID] > next {
+				v.violate("order", "%s got %s ahead of %s", e, got.ID, wanted[next].ID)
+			}
+			next = max(next, place[got.ID]+1)
+		}
+		if a.accepted() {
+			accepted = next
+		}
+	}
+}
+
+// checkBatches demands that a webhook-id always has the same body, and an event always the same webhook-id.
+func (v *verdict) checkBatches(e *endpoint) {
+	bodies, homes := map[string][sha256.Size]byte{}, map[string]string{}
+	for _, a := range e.arrivals {
+		if len(a.events) > max(e.batch, 1) {
+			v.violate("batch", "%s got %d events in %s", e, len(a.events), a.id)
+		}
+		body, again := bodies[a.id]
+		if again && body != a.body {
+			v.violate("retry", "%s got %s again with another body", e, a.id)
+		}
+		if again && e.batch > 0 {
+			v.retriedBatches++
+		}
+		bodies[a.id] = a.body
+		for _, got := range a.events {
+			if home, again := homes[got.ID]; again && home != a.id {
+				v.violate("retry", "%s got %s in both %s and %s", e, got.ID, home, a.id)
+			}
+			homes[got.ID] = a.id
+		}
+	}
+}
