@@ -1,13 +1,13 @@
--- Orders events and tells their time: 100 µs ticks since 2025 above a 16-bit counter.
+-- Orders events and tells their time: microseconds since 2025 above a 12-bit counter, good until 2096.
 -- Time filters and retention are therefore key ranges, and need no index of their own.
 CREATE SEQUENCE ferry.key_counter;
 
 CREATE FUNCTION ferry.new_key() RETURNS bigint LANGUAGE sql VOLATILE
-RETURN (nextval('ferry.key_counter') & 65535)
-     | (floor((date_part('epoch', clock_timestamp()) - 1735689600) * 10000)::bigint << 16);
+RETURN (nextval('ferry.key_counter') & 4095)
+     | ((date_part('epoch', clock_timestamp() - timestamptz '2025-01-01 00:00:00+00') * 1000000)::bigint << 12);
 
 CREATE FUNCTION ferry.key_time(key bigint) RETURNS timestamptz LANGUAGE sql STABLE
-RETURN timestamptz '2025-01-01 00:00:00+00' + (key >> 16) * interval '100 microseconds';
+RETURN timestamptz '2025-01-01 00:00:00+00' + (key >> 12) * interval '1 microsecond';
 
 CREATE TABLE ferry.settings (
     only_row          boolean PRIMARY KEY DEFAULT true CHECK (only_row),

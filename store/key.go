@@ -14,19 +14,17 @@ import (
 // The layout of ferry.new_key().
 const (
 	keyEpochMicros = 1735689600 * 1e6
-	keyTickMicros  = 100
-	keyCounterBits = 16
+	keyCounterBits = 12
 )
 
 // KeyTime is when the event or audit record with this key was made.
 func KeyTime(key int64) time.Time {
-	return time.UnixMicro(keyEpochMicros + (key>>keyCounterBits)*keyTickMicros).UTC()
+	return time.UnixMicro(keyEpochMicros + key>>keyCounterBits).UTC()
 }
 
-// keyAt is the lowest key of the tick that holds t.
+// keyAt is the lowest key of the microsecond that holds t.
 func keyAt(t time.Time) int64 {
-	ticks := (t.UnixMicro() - keyEpochMicros) / keyTickMicros
-	return min(max(ticks, 0), math.MaxInt64>>keyCounterBits) << keyCounterBits
+	return min(max(t.UnixMicro()-keyEpochMicros, 0), math.MaxInt64>>keyCounterBits) << keyCounterBits
 }
 
 // NewID makes an id that sorts by time.
