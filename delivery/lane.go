@@ -249,9 +249,6 @@ func (l *lane) attempted(p *parcel, attempt attempt, err error) {
 	if notices := l.notifier.notices(&l.target.Endpoint, before, &l.health, attempt, now); l.health != before || len(notices) > 0 {
 		entry.report = &store.Report{Endpoint: l.key, Epoch: l.target.Epoch, Health: l.health, Notices: notices}
 	}
-	if l.health.Disabled != before.Disabled {
-		l.node.log.Warn("disabled an endpoint", "tenant", l.target.Tenant, "endpoint", l.target.ID, "reason", l.health.Disabled)
-	}
 	l.queue.keepOnly(p, attempt.answerBytes())
 	l.unrecorded++
 	l.node.records.Add(entry)

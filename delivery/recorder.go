@@ -62,6 +62,9 @@ func (n *node) record(records []record) {
 		retryAt[retry.Endpoint] = retry.At
 	}
 	for _, r := range records {
+		if t := r.parcel.target; err == nil && r.report != nil && r.report.Health.Disabled != "" {
+			n.log.Warn("disabled an endpoint", "tenant", t.Tenant, "endpoint", t.ID, "reason", r.report.Health.Disabled)
+		}
 		r.lane.do(func() { r.lane.recorded(r.parcel, retryAt[r.lane.key], err) })
 	}
 	if slices.ContainsFunc(reports, func(r store.Report) bool { return len(r.Notices) > 0 }) {
