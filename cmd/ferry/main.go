@@ -7,11 +7,15 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/ferryhook/ferry/internal/cli"
+	"github.com/ferryhook/ferry/internal/printable"
 	"github.com/ferryhook/ferry/internal/version"
 	"github.com/ferryhook/ferry/signing"
 )
@@ -20,8 +24,21 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" group:"Server" help:"Migrate, then run the API, the pages and the workers."`
 	Dev     devCommand     `cmd:"" group:"Server" help:"Serve with no set-up, on a private Postgres."`
 	Migrate migrateCommand `cmd:"" group:"Server" help:"Bring the database's schema up to date, and exit."`
-	Listen  listenCommand  `cmd:"" help:"Receive webhooks: verify, print, and fail or stall on demand."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+
+	Emit       cli.Emit       `cmd:"" group:"Client" help:"Emit an event, or a JSON Lines file of them."`
+	Endpoints  cli.Endpoints  `cmd:"" group:"Client" help:"Manage endpoints."`
+	Deliveries cli.Deliveries `cmd:"" group:"Client" help:"Read the delivery log; retry, cancel and replay."`
+	Events     cli.Events     `cmd:"" group:"Client" help:"Read and erase events."`
+	EventTypes cli.EventTypes `cmd:"" group:"Client" help:"Manage the catalogue of event types."`
+	Keys       cli.Keys       `cmd:"" group:"Client" help:"Manage API keys."`
+	Stats      cli.Stats      `cmd:"" group:"Client" help:"Count attempts and the backlog; the last day by default."`
+
+	Listen listenCommand `cmd:"" group:"Receiver" help:"Receive webhooks: verify, print, and fail or stall on demand."`
+	Pull   cli.Pull      `cmd:"" group:"Receiver" help:"Fetch, print and acknowledge a pull endpoint's deliveries."`
+
+	Version    versionCommand    `cmd:"" help:"Print the version."`
+	Completion completionCommand `cmd:"" help:"Print a shell's completion script."`
+	Complete   completeCommand   `cmd:"" hidden:""`
 }
 
 // console is where a command reads and writes.
@@ -33,6 +50,12 @@ type console struct {
 // say prints a line. A terminal that has gone is no reason to stop serving.
 func (c console) say(format string, args ...any) { _, _ = fmt.Fprintf(c.out, format+"\n", args...) }
 
+// complain prints an error, which may quote users' text.
+func (c console) complain(exitCode int, message string) int {
+	_, _ = fmt.Fprintln(c.err, "ferry:", printable.Block(message, "  "))
+	return exitCode
+}
+
 var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
 
 func main() {
@@ -43,24 +66,39 @@ func main() {
 }
 
 func run(ctx context.Context, args []string, term console) (exitCode int) {
+	if i := slices.IndexFunc(args, func(arg string) bool { return !utf8.ValidString(arg) }); i >= 0 {
+		return term.complain(cli.ExitUsage, fmt.Sprintf("argument %d is not valid UTF-8", i+1))
+	}
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	helped := false
 	parser := kong.Must(&commands{}, kong.Name("ferry"), kong.Description("Ferry delivers webhooks, and needs only Postgres."),
-		kong.Writers(term.out, term.err), kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(term),
+		kong.Writers(term.out, term.err), kong.Exit(func(int) { helped = true }), kong.HelpOptions{NoExpandSubcommands: true},
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(term, cli.Console{In: term.in, Out: term.out, Err: term.err}),
 		kong.Vars{"schemes": strings.ReplaceAll(strings.Trim(fmt.Sprint(signing.Schemes()), "[]"), " ", ",")})
 	command, err := parser.Parse(args)
+	if helped {
+		return 0
+	}
 	if err != nil {
-		_, _ = fmt.Fprintln(term.err, "ferry:", err)
-		return 2
+		return term.complain(cli.ExitUsage, err.Error())
 	}
 	if err := command.Run(); err != nil {
-		_, _ = fmt.Fprintln(term.err, "ferry:", err)
-		return 1
+		return term.complain(cli.ExitCode(err), err.Error())
 	}
 	return 0
 }
 
-type versionCommand struct{}
+type versionCommand struct {
+	JSON bool `help:"Print JSON."`
+}
 
-func (versionCommand) Run(term console) error {
-	_, err := fmt.Fprintln(term.out, "ferry", version.Number)
+func (c *versionCommand) Run(term console) error {
+	format := "ferry %s\n"
+	if c.JSON {
+		format = `{"version":%q}` + "\n"
+	}
+	_, err := fmt.Fprintf(term.out, format, version.Number)
 	return err
 }

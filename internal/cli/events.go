@@ -1,0 +1,26 @@
+package cli
+
+import "context"
+
+// Events is `ferry events`.
+type Events struct {
+	Client
+	List  listEvents      `cmd:"" help:"List a tenant's events, the newest first."`
+	Show  action[EventID] `cmd:"" route:"GET" help:"Show an event with its data."`
+	Erase action[EventID] `cmd:"" route:"DELETE" help:"Erase an event's data, and cancel its open deliveries."`
+}
+
+type listEvents struct {
+	Type string `help:"Only of this type."`
+	Range
+	Paging
+}
+
+func (l *listEvents) Run(ctx context.Context, c *Client) error {
+	path, err := c.tenantPath("/events")
+	if err != nil {
+		return err
+	}
+	return c.list(ctx, l.Paging, withQuery(path, "type", l.Type, "since", l.Since, "until", l.Until),
+		"id", "created_at as emitted", "type", "size as bytes", "deliver_at", "erased")
+}
