@@ -22,7 +22,7 @@ const (
 type fault struct {
 	kind        faultKind
 	after, down time.Duration
-	node        int  // the victim, unless that is busy with another fault
+	node        int  // the victim, unless it has another fault, or no lanes while another node has some
 	aimed       bool // at the node with the most lanes instead
 
 	from, until time.Time // when a freeze really was
@@ -121,7 +121,7 @@ func (c *cluster) takeVictim(ctx context.Context, f *fault) (victim, lanes int) 
 	for i := range nodeCount {
 		if node := (f.node + i) % nodeCount; !c.faulty[node] {
 			// A node that cannot say has none worth aiming at.
-			if count, _ := c.process(node).Lanes(ctx); victim < 0 || f.aimed && count > lanes {
+			if count, _ := c.process(node).Lanes(ctx); victim < 0 || count > lanes && (f.aimed || lanes == 0) {
 				victim, lanes = node, count
 			}
 		}

@@ -83,15 +83,13 @@ func (n node) drain() {
 }
 
 // awaitOneAttemptEach waits for count deliveries to succeed, and demands that none spent a second attempt.
-func (n node) awaitOneAttemptEach(count int) []store.Delivery {
+func (n node) awaitOneAttemptEach(count int) {
 	n.T.Helper()
-	deliveries := n.Await(count, "status=succeeded")
-	for _, d := range deliveries {
+	for _, d := range n.Await(count, "status=succeeded") {
 		if d.Attempts != 1 || d.LastStatusCode == nil || *d.LastStatusCode != http.StatusOK {
 			n.T.Errorf("%s has the attempts %+v, want one that was answered 200", d.EventID, n.Attempts(d))
 		}
 	}
-	return deliveries
 }
 
 // gate holds each event's first request until open is called, and then answers it with status. Repeats get 200 at once.

@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -76,7 +77,7 @@ func Start(ctx context.Context, binary, databaseURL string, log io.Writer, env .
 		case <-p.Exited:
 			return nil, fmt.Errorf("ferry ended before it was ready: %s", command.ProcessState)
 		case <-deadline:
-			return nil, fmt.Errorf("ferry was not ready in time, and was killed: %v", p.Kill())
+			return nil, errors.Join(errors.New("ferry was not ready in time, and was killed"), p.Kill())
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
