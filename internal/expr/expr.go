@@ -18,20 +18,18 @@ import (
 const (
 	MaxSourceBytes = 4096
 	MaxOutputBytes = 1 << 20
-	// Enough to copy the largest payload a few times, or to loop over some 50,000 items.
-	maxCost = 500_000
-	// Stops what CEL's cost model takes too lightly.
-	maxTime = 2 * time.Second
+	// Stops whatever the costs still take too lightly.
+	maxTime = time.Second
 )
 
 // Only CEL's standard functions: those of its extensions allocate before their cost is counted.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(
+	return cel.NewEnv(append(costFunctions(),
 		cel.Variable("id", cel.StringType), cel.Variable("type", cel.DynType), cel.Variable("tenant", cel.StringType),
 		cel.Variable("timestamp", cel.TimestampType), cel.Variable("data", cel.DynType),
 		cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(), cel.DefaultUTCTimeZone(true),
 		cel.RegexProgramSizeLimit(1000), cel.ASTValidators(cel.ValidateRegexLiterals(), cel.ValidateDurationLiterals(), cel.ValidateTimestampLiterals()),
-	)
+	)...)
 })
 
 // Program is a checked expression. It is safe for concurrent use.
@@ -54,7 +52,13 @@ func compile(source string, condition bool) (*Program, error) {
 	if err != nil {
 		return nil, err
 	}
-	ast, issues := env.Compile(source)
+	ast, issues := env.Parse(source)
+	if issues.Err() == nil {
+		if err := addPayments(ast.NativeRep()); err != nil {
+			return nil, err
+		}
+		ast, issues = env.Check(ast)
+	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
 		return nil, fmt.Errorf("has an error at line %d, column %d: %s", first.Location.Line(), first.Location.Column()+1, first.Message)
@@ -62,7 +66,7 @@ func compile(source string, condition bool) (*Program, error) {
 	if result := ast.OutputType(); condition && result != cel.BoolType && result != cel.DynType {
 		return nil, fmt.Errorf("must give true or false, not %s", result)
 	}
-	program, err := env.Program(ast, cel.CostLimit(maxCost), cel.InterruptCheckFrequency(1), cel.EvalOptions(cel.OptOptimize))
+	program, err := env.Program(ast, cel.CostTracking(costs{}), cel.CostLimit(maxCost), cel.InterruptCheckFrequency(1), cel.EvalOptions(cel.OptOptimize))
 	if err != nil {
 		return nil, fmt.Errorf("has an error: %w", err)
 	}
@@ -81,7 +85,10 @@ func (p *Program) eval(input Input) (ref.Val, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), maxTime)
 	defer cancel()
 	value, _, err := p.program.ContextEval(ctx, map[string]any(input))
-	return value, err
+	if err != nil {
+		return nil, fmt.Errorf("%.300s", err) // it may quote the data
+	}
+	return value, nil
 }
 
 // Matches reports whether a filter accepts the event. One that reads a missing field does not.

@@ -1,0 +1,154 @@
+package expr
+
+import (
+	"encoding/json"
+	"fmt"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+)
+
+const order = `{"total":100,"price":9.5,"big":9007199254740993,"unsigned":18446744073709551615,"huge":1e999,
+	"name":"<é>","none":null,"items":[{"n":1},{"n":2}]}`
+
+func input(data string) Input {
+	return NewInput("e1", "order.created", "acme", time.Date(2027, 1, 2, 3, 4, 5, 0, time.UTC), []byte(data))
+}
+
+func transform(source, data string) (string, error) {
+	program, err := Transform(source)
+	if err != nil {
+		return "", err
+	}
+	body, err := program.Body(input(data))
+	return string(body), err
+}
+
+func TestRefusedWhenCompiled(t *testing.T) {
+	t.Parallel()
+	for source, want := range map[string]string{
+		"data.total >":              "line 1, column 13",
+		"true &&\n  nothing":        "line 2, column 3",
+		"[1, nothing] == []":        "line 1, column 5",
+		`id.matches("(")`:           "line 1, column 12",
+		`id.matches(data.name)`:     "pattern in quotes",
+		`id.matches("(a|bc){900}")`: "1000",
+		"id + 1 == 2":               "line 1, column 4",
+		"id":                        "must give true or false",
+		strings.Repeat("1", 4097):   "above the limit of 4096",
+	} {
+		if _, err := Filter(source); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%.40s: got %v, want %q", source, err, want)
+		}
+	}
+}
+
+func TestFilters(t *testing.T) {
+	t.Parallel()
+	for source, want := range map[string]string{
+		`data.big == 9007199254740993 && data.big != 9007199254740992`:             "true",
+		`data.unsigned == 18446744073709551615u`:                                   "true",
+		`data.total == 100.0 && data.total > 99.5 && data.price < 10 && 1 < 1.5`:   "true",
+		`data.total in [100.0] && data.items.exists(i, i.n == 2)`:                  "true",
+		`type.matches("^order[.]") && matches(tenant, "me$") && id == "e1"`:        "true",
+		`timestamp > timestamp("2027-01-01T00:00:00Z") && timestamp.getHours()==3`: "true",
+		`data.missing == 1 || data.total == 100`:                                   "true",
+		`data.?missing.orValue(1) == 1 && !has(data.missing)`:                      "true",
+		`data.missing == 1`:                   "false",
+		`data.missing != 1`:                   "false",
+		`data.none.deeper == 1`:               "false",
+		`data.missing.matches("a")`:           "false",
+		`[data.missing] == []`:                "false",
+		`data.items.all(i, i.missing == "x")`: "false",
+		`data.name > 1`:                       "no such overload",
+		`data.total / 0 == 1`:                 "division by zero",
+		`data.huge > 1`:                       "does not fit",
+		`data.total`:                          "not true or false",
+	} {
+		program, err := Filter(source)
+		if err != nil {
+			t.Errorf("%s: %v", source, err)
+			continue
+		}
+		matches, err := program.Matches(input(order))
+		if got := fmt.Sprint(matches); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, %v; want %s", source, matches, err, want)
+		}
+	}
+}
+
+func TestTransforms(t *testing.T) {
+	t.Parallel()
+	for source, want := range map[string]string{
+		`{"text": "Order " + data.name, "a": data.big}`: `{"a":9007199254740993,"text":"Order <é>"}`,
+		`[data.unsigned, data.price, data.none, true]`:  `[18446744073709551615,9.5,null,true]`,
+		`data.items.filter(i, i.n > 1).map(i, i.n * 2)`: `[4]`,
+		`{?"a": data.?missing, ?"b": data.?total}`:      `{"b":100}`,
+		`[timestamp, duration("90s")]`:                  `["2027-01-02T03:04:05Z","90s"]`,
+		`data.missing`:                                  "no such key",
+		`{1: 2}`:                                        "must be strings",
+		`1.0 / 0.0`:                                     "unsupported value",
+		`data`:                                          "does not fit",
+	} {
+		if got, err := transform(source, order); err == nil && got != want || err != nil && !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %s, %v; want %s", source, got, err, want)
+		}
+	}
+}
+
+var large = `{"s":"` + strings.Repeat("a", 900_000) + `","l":[` + strings.Repeat("1,", 19_999) + `1]}`
+
+// Not parallel, as it counts the process's allocations.
+func TestGreedyExpressionsRunOutOfBudget(t *testing.T) {
+	const cost = "cost limit"
+	doubled := "[1]" + strings.Repeat(".map(a,[a,a])", 50)
+	for source, want := range map[string]string{
+		"[data.s]" + strings.Repeat(".map(a,a+a)", 50):                      cost,
+		"[data.l]" + strings.Repeat(".map(a,a+a)", 50):                      cost,
+		"[1]" + strings.Repeat(".map(a,{a:a})", 50):                         cost,
+		"optional.of([data.s])" + strings.Repeat(".optMap(a,a+a)", 12):      cost,
+		"optional.of(1)" + strings.Repeat(".optMap(a,[a,a,a,a,a,a,a])", 12): cost,
+		"optional.of(1)" + strings.Repeat(".optMap(a,a)", 60) + ".value()":  "",
+		doubled + "==" + doubled:                                            cost,
+		"data.s" + strings.Repeat("+data.s", 200):                           cost,
+		`data.l.map(a, data.l.map(b, b))`:                                   cost,
+		`data.l.all(a, data.l.all(b, true))`:                                cost,
+		`data.l.all(a, !(2 in data.l))`:                                     cost,
+		`data.l.all(a, data == data)`:                                       cost,
+		`data.l.all(a, size(data.s) > 0)`:                                   cost,
+		`data.l.map(a, bytes(data.s))`:                                      cost,
+		`data.l.all(a, timestamp.getHours("UTC") > 0)`:                      cost,
+		`data.s.matches("(a?){200}b")`:                                      cost,
+		`[data.s, data.s]`:                                                  "above the 1 MiB limit",
+		`{"payload": data}`:                                                 "",
+		`data.l.map(n, n * 2)`:                                              "",
+		`data.s.matches("^a+$")`:                                            "",
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := transform(source, large)
+		runtime.ReadMemStats(&after)
+		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%.60s: got %v, want %q", source, err, want)
+		}
+		if mib := (after.TotalAlloc - before.TotalAlloc) >> 20; mib > 150 {
+			t.Errorf("%.60s allocated %d MiB, garbage included", source, mib)
+		}
+	}
+}
+
+func FuzzTransform(f *testing.F) {
+	for _, source := range []string{`data`, `{"a": data.items.map(i, [i.n])}`, `id.matches("e")`, `matches()`, `[?data.?a]`, `T{a: [id]}`} {
+		f.Add(source, order)
+	}
+	f.Fuzz(func(t *testing.T, source, data string) {
+		if source == "" {
+			t.Skip()
+		}
+		body, err := transform(source, data)
+		if err == nil && (!json.Valid([]byte(body)) || len(body) > MaxOutputBytes) || strings.Contains(fmt.Sprint(err), "runtime error") {
+			t.Errorf("got %.100q, %v", body, err)
+		}
+	})
+}
