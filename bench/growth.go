@@ -1,0 +1,69 @@
+package main
+
+import (
+	"fmt"
+	"time"
+)
+
+// addHistory stores finished deliveries for the endpoints that exist, spread over the last day:
+// one in 50 failed, and one in 1,000 is of a rare type. It also stores their statistics.
+func (n *node) addHistory(count, bytes int) {
+	n.exec(`
+		WITH p AS (
+			SELECT array_agg(key) AS keys, array_agg(tenant) AS tenants, count(*)::int AS n, ferry.new_key() AS now FROM ferry.endpoints
+		), h AS MATERIALIZED (
+			SELECT now - ((86400e6 * ($1 - i) / $1)::bigint << 12) AS event, keys[i % n + 1] AS endpoint, tenants[i % n + 1] AS tenant, i,
+				i / n % 50 = 0 AS failed
+			FROM p, generate_series(0, $1 - 1) i
+		), events AS (
+			INSERT INTO ferry.events (key, tenant, id, type, data)
+			SELECT event, tenant, 'old_' || event, CASE WHEN i % 1001 = 0 THEN 'bench.rare' ELSE 'bench.event' END, $2 FROM h
+		), finished AS (
+			INSERT INTO ferry.finished (event, endpoint, finished_at, status)
+			SELECT event, endpoint, ferry.key_time(event), CASE WHEN failed THEN 'failed' ELSE 'succeeded' END FROM h
+		), attempts AS (
+			INSERT INTO ferry.attempts (event, endpoint, number, started_at, duration_ms, status_code, response_headers)
+			SELECT event, endpoint, 1, ferry.key_time(event), i % 300, CASE WHEN failed THEN 400 ELSE 200 END, 'Content-Length: 0' FROM h
+		)
+		INSERT INTO ferry.tallies (at, endpoints, results, durations)
+		SELECT date_trunc('minute', ferry.key_time(event)), array_agg(endpoint), array_agg((CASE WHEN failed THEN 'f' ELSE 's' END)::"char"), array_agg(i % 300)
+		FROM h GROUP BY 1`, count, appendPayload(nil, 0, payloadTail(bytes)))
+	check(n.Call(n.ctx, "GET", "/v1/stats", nil, nil))
+	n.exec(`VACUUM ANALYZE`)
+	n.exec(`CHECKPOINT`)
+}
+
+// growth compares a grown database with an empty one, in interleaved rounds.
+func (b *bench) growth() {
+	table("With", "Empty database", "Deliveries a second", "Share", "Idle use of a core")
+	b.each([]work{{name: "nothing stored"}}, func(n *node, w work) { row(w.name, "-", "-", "-", n.idleUse()) })
+	for name, grow := range map[string]func(*node){
+		"2,000,000 finished deliveries": func(n *node) { n.addHistory(scaled(2_000_000), 1024) },
+		"100,000 idle endpoints":        func(n *node) { n.addEndpoints(b.prepared(work{tenants: scaled(100_000)})) },
+	} {
+		b.each([]work{{name: name}}, func(n *node, w work) {
+			grow(n)
+			idle, empty := n.idleUse(), b.newNode()
+			defer empty.drop()
+			empty.addEndpoints(w)
+			rates := interleave(func() float64 { return empty.settledRate(w) }, func() float64 { return n.settledRate(w) })
+			row(name, rates[0], rates[1], percent(rates[1], rates[0]), idle)
+		})
+	}
+}
+
+// soak runs at full load for ten minutes while retention prunes behind it.
+func (b *bench) soak() {
+	table("Full load, 1 minute's retention", "Deliveries a second", "Events stored", "Database", "Peak memory")
+	n, w := b.newNode("FERRY_RETENTION=1m"), b.prepared(work{})
+	defer n.drop()
+	n.addEndpoints(w)
+	for minute := 1; minute <= scaled(10); minute++ {
+		started, events := time.Now(), 0
+		for ; time.Since(started) < time.Minute; events += w.events {
+			b.rate(w, n.overHTTP)
+		}
+		row(fmt.Sprint("Minute ", minute), float64(events)/time.Since(started).Seconds(), n.number(`SELECT count(*) FROM ferry.events`),
+			fmt.Sprintf("%.0f MiB", n.number(`SELECT pg_database_size(current_database()) >> 20`)), n.peakMemory())
+	}
+}

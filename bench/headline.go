@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+// Outpost goes on writing its log after the last arrival.
+const outpostRest = 3 * time.Second
+
+// each runs a row on a node of its own, which has the work's endpoints.
+func (b *bench) each(works []work, measure func(*node, work)) {
+	for _, w := range works {
+		if chosen(w.name) {
+			func() {
+				n, w := b.newNode(), b.prepared(w)
+				defer n.drop()
+				n.endpoints = n.addEndpoints(w)
+				measure(n, w)
+			}()
+		}
+	}
+}
+
+func (n *node) settledRate(w work) float64 {
+	defer n.settle()
+	return n.rate(w, n.overHTTP)
+}
+
+func (b *bench) throughput() {
+	table("Deliveries a second", "Limit", "Ferry", "Of the limit", "Outpost", "Ferry ÷ Outpost")
+	b.each([]work{
+		{name: "100 endpoints"},
+		{name: "20 tenants with 10 endpoints each", tenants: 20, fanOut: 10, events: 3000},
+		{name: "5,000 endpoints", tenants: 5000},
+		{name: "100 endpoints that take 100 ms", delay: 100 * time.Millisecond},
+	}, func(n *node, w work) {
+		measures := []func() float64{func() float64 { return b.limit(w) }, func() float64 { return n.settledRate(w) }}
+		if outpost := b.outpost(w); outpost != nil {
+			measures = append(measures, func() float64 {
+				defer b.pause(outpostRest)
+				return b.rate(w, outpost)
+			})
+		}
+		rates, peer, ratio := interleave(measures...), any("-"), "-"
+		if len(rates) > 2 {
+			peer, ratio = rates[2], fmt.Sprintf("%.1fx", rates[1]/rates[2])
+		}
+		row(w.name, rates[0], rates[1], percent(rates[1], rates[0]), peer, ratio)
+	})
+}
+
+func (b *bench) latency() {
+	table("From emit to arrival", "Ferry over HTTP", "Ferry through SQL", "Outpost over HTTP")
+	b.each([]work{{name: "p99 at 100 events a second", events: 600, rate: 100}}, func(n *node, w work) {
+		var measures []func() time.Duration
+		for _, emit := range []publish{n.overHTTP, n.throughSQL, b.outpost(w)} {
+			if emit != nil {
+				measures = append(measures, func() time.Duration { return quantile(b.latencies(w, emit), .99) })
+			}
+		}
+		p99, peer := interleave(measures...), any("-")
+		if len(p99) > 2 {
+			peer = p99[2]
+		}
+		row(w.name, p99[0], p99[1], peer)
+	})
+}
+
+// drain times a node from its start until a backlog that SQL emitted while it was down has arrived.
+func (b *bench) drain() {
+	table("Draining a backlog", "Limit", "Deliveries a second", "Of the limit", "Peak memory", "Disk for each", "WAL for each")
+	b.each([]work{
+		{name: "1,000,000 of 1 KiB", events: 1_000_000},
+		{name: "2,000 of 1 MiB", events: 2000, bytes: 1 << 20},
+	}, func(n *node, w work) {
+		const walSQL, diskSQL = `SELECT pg_current_wal_lsn() - '0/0'`, `SELECT pg_database_size(current_database())`
+		n.Stop()
+		before := b.limit(w)
+		t, wal, disk := b.receiver.expect(w), n.number(walSQL), n.number(diskSQL)
+		check(n.emitAll(t))
+		n.exec(`CHECKPOINT`)
+		rate := b.timed(func() *tally { n.start(); return t })
+		n.settle()
+		perDelivery := func(bytes float64) string { return fmt.Sprintf("%.0f B", bytes/float64(w.events)) }
+		wal, disk = n.number(walSQL)-wal, n.number(diskSQL)-disk
+		limit := (before + b.limit(w)) / 2
+		row(w.name, limit, rate, percent(rate, limit), n.peakMemory(), perDelivery(disk), perDelivery(wal))
+	})
+}
+
+// emitCost compares ferry.emit with a plain insert. The engine runs, and shares the cores with the writers.
+func (b *bench) emitCost() {
+	table("Commits a second, 16 writers", "Plain insert", "ferry.emit", "Share")
+	for _, flush := range []string{"0", "2000"} {
+		suffix := map[string]string{"2000": ", 2 ms flush"}[flush]
+		b.administer("ALTER ROLE ALL SET commit_siblings = 0; ALTER ROLE ALL SET commit_delay = " + flush)
+		b.each([]work{
+			{name: "Engine routing" + suffix, settings: map[string]any{"event_types": []string{"other"}}},
+			{name: "Engine routing and delivering" + suffix},
+		}, func(n *node, w work) {
+			n.exec(`CREATE TABLE plain (key bigserial PRIMARY KEY, tenant text, type text, data json)`)
+			b.receiver.expect(w)
+			commits := func(sql string) func() float64 {
+				return func() float64 {
+					defer n.settle()
+					var count atomic.Int64
+					payload, started := string(appendPayload(nil, 0, payloadTail(w.bytes))), time.Now()
+					check(b.inParallel(16, 16, func(int) (err error) {
+						for err == nil && time.Since(started) < 2*time.Second {
+							_, err = n.db.Exec(b.ctx, sql, w.tenant(int(count.Add(1))), payload)
+						}
+						return err
+					}))
+					return float64(count.Load()) / time.Since(started).Seconds()
+				}
+			}
+			rates := interleave(commits(`INSERT INTO plain (tenant, type, data) VALUES ($1, 'bench.event', $2::text::json)`),
+				commits(`SELECT ferry.emit($1, 'bench.event', $2::text)`))
+			row(w.name, rates[0], rates[1], percent(rates[1], rates[0]))
+		})
+	}
+	b.administer("ALTER ROLE ALL RESET ALL")
+}

@@ -1,0 +1,129 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ferryhook/ferry/internal/ferryproc"
+	"github.com/ferryhook/ferry/internal/localpg"
+	"github.com/ferryhook/ferry/internal/ops"
+)
+
+// bench is what all parts share.
+type bench struct {
+	ctx         context.Context
+	dir, binary string
+	postgres    *localpg.Server
+	receiver    *receiver
+	client      *http.Client
+	names       int
+}
+
+func (b *bench) open() {
+	b.dir = must(os.MkdirTemp("", "ferry-bench"))
+	b.binary = must(ferryproc.Build(b.ctx, b.dir))
+	b.postgres = must(localpg.Start(b.ctx, localpg.Options{Dir: b.dir, Settings: map[string]string{
+		"fsync": "on", "synchronous_commit": "on", "shared_buffers": "512MB", "max_wal_size": "4GB",
+	}}))
+	b.receiver = newReceiver(filepath.Join(b.dir, "roots.pem"))
+	b.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1000, DisableCompression: true}, Timeout: time.Minute}
+}
+
+func (b *bench) close() {
+	if b.postgres != nil {
+		_ = b.postgres.Stop()
+	}
+	_ = os.RemoveAll(b.dir)
+}
+
+func (b *bench) uniqueName() string {
+	b.names++
+	return fmt.Sprintf("b%d_%d", os.Getpid(), b.names)
+}
+
+// node is a Ferry process on a database of its own.
+type node struct {
+	*bench
+	*ferryproc.Process
+	database  string
+	db        *pgxpool.Pool
+	endpoints []ops.CreatedEndpoint
+}
+
+// newNode starts Ferry on a new database, which has no statistics.
+func (b *bench) newNode(env ...string) *node {
+	n := &node{bench: b, database: b.uniqueName()}
+	b.administer("CREATE DATABASE " + n.database)
+	config := must(pgxpool.ParseConfig(b.postgres.URL(n.database)))
+	config.MaxConns = 16
+	n.db = must(pgxpool.NewWithConfig(b.ctx, config))
+	n.start(env...)
+	return n
+}
+
+func (n *node) start(env ...string) {
+	env = append(env, "FERRY_LOG_LEVEL=error", "FERRY_CA_FILE="+n.receiver.rootsFile)
+	n.Process = must(ferryproc.Start(n.ctx, n.binary, n.postgres.URL(n.database), os.Stderr, env...))
+}
+
+func (n *node) drop() {
+	_ = n.Kill()
+	<-n.Exited
+	n.db.Close()
+	if n.ctx.Err() == nil {
+		n.administer("DROP DATABASE " + n.database + " WITH (FORCE)")
+	}
+}
+
+func (b *bench) administer(sql string) {
+	admin := must(pgxpool.New(b.ctx, b.postgres.URL("postgres")))
+	defer admin.Close()
+	must(admin.Exec(b.ctx, sql))
+}
+
+func (n *node) exec(sql string, args ...any) { must(n.db.Exec(n.ctx, sql, args...)) }
+
+func (n *node) number(sql string) (value float64) {
+	check(n.db.QueryRow(n.ctx, sql).Scan(&value))
+	return value
+}
+
+// settle waits until everything is recorded, so that no work spills into the next measurement.
+func (n *node) settle() {
+	for n.number(`SELECT count(*) FROM (SELECT FROM ferry.owed UNION ALL SELECT FROM ferry.unrouted LIMIT 1) open`) > 0 {
+		n.pause(50 * time.Millisecond)
+	}
+}
+
+func (b *bench) pause(d time.Duration) {
+	select {
+	case <-time.After(d):
+	case <-b.ctx.Done():
+		check(b.ctx.Err())
+	}
+}
+
+// inParallel calls do for each number below count, from a fixed number of goroutines.
+func (b *bench) inParallel(workers, count int, do func(i int) error) error {
+	var next atomic.Int64
+	group, ctx := errgroup.WithContext(b.ctx)
+	for range workers {
+		group.Go(func() (err error) {
+			for i := int(next.Add(1)) - 1; i < count && err == nil; i = int(next.Add(1)) - 1 {
+				if err = ctx.Err(); err == nil {
+					err = do(i)
+				}
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
