@@ -52,7 +52,7 @@ func New(engine *delivery.Engine, config Config) (*Handler, error) {
 	h.logRoutes()
 	h.adminRoutes()
 	h.pullRoutes()
-	loosenInputs(h.huma.OpenAPI())
+	documentPatches(h.huma.OpenAPI().Components.Schemas.Map())
 	h.mux.HandleFunc("/v1/", h.unknownRoute)
 	h.addProbes(h.mux)
 	h.mux.Handle("/", cmp.Or(config.Pages, http.NotFoundHandler()))
@@ -69,6 +69,7 @@ func humaConfig() huma.Config {
 	config.Info.Description = "Emit events, manage the endpoints that receive them as webhooks, and read the delivery log."
 	config.Info.License = &huma.License{Name: "MIT", Identifier: "MIT"}
 	config.Servers = []*huma.Server{{URL: "/", Description: "The server that this document came from."}}
+	config.Components.Schemas = huma.NewMapRegistry("#/components/schemas/", schemaName)
 	config.Components.SecuritySchemes = map[string]*huma.SecurityScheme{
 		"key":       {Type: "http", Scheme: "bearer", Description: "FERRY_API_KEY, or a key from /v1/keys."},
 		"pullToken": {Type: "http", Scheme: "bearer", Description: "A pull endpoint's own token."},

@@ -2,7 +2,10 @@ package api
 
 import (
 	"cmp"
+	"encoding/json"
+	"fmt"
 	"net/http"
+	"reflect"
 	"slices"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -17,7 +20,32 @@ type emitResult struct{ ops.Emitted }
 func (r emitResult) status() int { return emitStatus(r.Emitted) }
 
 type batchInput struct {
-	Events []ops.EventInput `json:"events" nullable:"false" minItems:"1" maxItems:"1000"`
+	Events batchEvents `json:"events"`
+}
+
+// batchEvents has room for one event too many. As a slice it could be made to take a hundred times the body's size.
+type batchEvents [ops.MaxBatchEvents + 1]json.RawMessage
+
+// Schema implements huma.SchemaProvider.
+func (*batchEvents) Schema(registry huma.Registry) *huma.Schema {
+	return &huma.Schema{
+		Type: huma.TypeArray, Items: registry.Schema(reflect.TypeFor[ops.EventInput](), true, ""), MinItems: new(1), MaxItems: new(ops.MaxBatchEvents),
+	}
+}
+
+func (b *batchEvents) decode(traceparent string) (events []ops.EventInput, err error) {
+	for i := 0; i < len(b) && b[i] != nil; i++ {
+		if b[i][0] != '{' {
+			return nil, ops.Invalid(fmt.Sprintf("events[%d]", i), "must be an object")
+		}
+		var event ops.EventInput
+		if err := ops.Decode(b[i], &event); err != nil {
+			return nil, ops.InBatch(i, err)
+		}
+		event.Traceparent = cmp.Or(event.Traceparent, traceparent)
+		events = append(events, event)
+	}
+	return events, nil
 }
 
 type batchResult struct {
@@ -52,10 +80,11 @@ func (h *Handler) emitRoutes() {
 		func(c *call, _ *none, batch batchInput) (batchResult, error) {
 			traceparent, end := h.traceEmit(c)
 			defer end()
-			for i := range batch.Events {
-				batch.Events[i].Traceparent = cmp.Or(batch.Events[i].Traceparent, traceparent)
+			events, err := batch.Events.decode(traceparent)
+			if err != nil {
+				return batchResult{}, err
 			}
-			emitted, err := h.ops.EmitBatch(c, c.caller, batch.Events)
+			emitted, err := h.ops.EmitBatch(c, c.caller, events)
 			return batchResult{emitted}, err
 		})
 

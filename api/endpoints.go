@@ -3,8 +3,6 @@ package api
 import (
 	"net/http"
 
-	"github.com/danielgtaylor/huma/v2"
-
 	"github.com/ferryhook/ferry/internal/exactjson"
 	"github.com/ferryhook/ferry/internal/ops"
 	"github.com/ferryhook/ferry/store"
@@ -19,13 +17,6 @@ type endpointInput struct {
 
 func (in *endpointInput) UnmarshalJSON(body []byte) error {
 	return exactjson.Unmarshal(body, &in.patch)
-}
-
-// loosenInputs documents that a patch may leave out any setting, at any depth.
-func loosenInputs(document *huma.OpenAPI) {
-	for _, name := range []string{"EndpointInput", "RetryPolicy", "DisablePolicy", "BatchPolicy", "OAuth2", "ClientCertificate"} {
-		document.Components.Schemas.Map()[name].Required = nil
-	}
 }
 
 // EndpointParams narrows a list of endpoints.

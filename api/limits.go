@@ -18,6 +18,8 @@ import (
 const (
 	// Room for the largest event, or for an endpoint with a certificate.
 	defaultMaxBody = 1<<20 + 64<<10
+	// A body up to this size waits for no room, so large ones that stall cannot keep it out.
+	smallBody = 8 << 10
 	// A body gets this long to arrive, and a second more for each MiB.
 	bodyTime = 10 * time.Second
 	// How long a request waits for room for its body before it is refused.
@@ -26,30 +28,30 @@ const (
 
 // limits bounds the requests in progress, so overload is refused rather than queued.
 // Each kind has its own room, so none can crowd out another.
-type limits struct {
-	emits, pulls, others, bodyBytes *semaphore.Weighted
-}
+type limits struct{ emits, pulls, others room }
+
+type room struct{ requests, bodyBytes *semaphore.Weighted }
 
 func newLimits() limits {
-	return limits{semaphore.NewWeighted(4096), semaphore.NewWeighted(1024), semaphore.NewWeighted(256), semaphore.NewWeighted(32 << 20)}
+	sized := func(requests, bodyBytes int64) room {
+		return room{semaphore.NewWeighted(requests), semaphore.NewWeighted(bodyBytes)}
+	}
+	return limits{emits: sized(4096, 32<<20), pulls: sized(1024, 8<<20), others: sized(256, 8<<20)}
 }
 
-func (l limits) enter(s spec) (leave func(), err error) {
-	room := l.others
+func (l limits) roomFor(s spec) room {
 	switch s.needs {
 	case ops.Emit:
-		room = l.emits
+		return l.emits
 	case "":
-		room = l.pulls
+		return l.pulls
+	default:
+		return l.others
 	}
-	if !room.TryAcquire(1) {
-		return nil, ops.ErrOverloaded
-	}
-	return func() { room.Release(1) }, nil
 }
 
 // readBody returns a release function even with an error.
-func (l limits) readBody(w http.ResponseWriter, r *http.Request, s spec) (body []byte, release func(), err error) {
+func (l room) readBody(w http.ResponseWriter, r *http.Request, s spec) (body []byte, release func(), err error) {
 	release = func() {}
 	limit := cmp.Or(s.maxBody, defaultMaxBody)
 	tooLarge := func() error {
@@ -62,7 +64,9 @@ func (l limits) readBody(w http.ResponseWriter, r *http.Request, s spec) (body [
 	} else if size < 0 {
 		size = limit
 	}
-	if !l.bodyBytes.TryAcquire(size) {
+	if size <= smallBody {
+		size = 0
+	} else if !l.bodyBytes.TryAcquire(size) {
 		wait, cancel := context.WithTimeout(r.Context(), bodyWait)
 		defer cancel()
 		if l.bodyBytes.Acquire(wait, size) != nil {

@@ -107,7 +107,7 @@ func (h *Handler) operation(tag string, s spec) huma.Operation {
 		Middlewares: huma.Middlewares{func(ctx huma.Context, next func(huma.Context)) { h.admit(s, ctx, next) }},
 	}
 	if method != http.MethodGet {
-		op.Errors = append(op.Errors, http.StatusConflict)
+		op.Errors = append(op.Errors, http.StatusBadRequest, http.StatusRequestTimeout, http.StatusConflict, http.StatusRequestEntityTooLarge)
 	}
 	if s.needs == "" {
 		op.Description, op.Security = s.summary+".", []map[string][]string{{"pullToken": {}}}
@@ -134,13 +134,16 @@ func (h *Handler) admit(s spec, ctx huma.Context, next func(huma.Context)) {
 		c.token = token
 	}
 	w.Header().Set("Cache-Control", "no-store")
-	release, err := h.limits.enter(s)
-	if err == nil {
-		defer release()
-		err = h.authorize(c, s, r)
+	room := h.limits.roomFor(s)
+	if !room.requests.TryAcquire(1) {
+		writeProblem(w, h.problem(ops.ErrOverloaded))
+		return
 	}
+	defer room.requests.Release(1)
+	err := h.authorize(c, s, r)
 	if err == nil && r.ContentLength != 0 {
-		c.body, release, err = h.limits.readBody(w, r, s)
+		var release func()
+		c.body, release, err = room.readBody(w, r, s)
 		defer release()
 	}
 	if err != nil {

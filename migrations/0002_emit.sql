@@ -21,11 +21,15 @@ RETURN ferry.fail('23505', format('id %L is taken by an event with a different t
 -- Whether valid JSON nests more than 1,000 levels deep.
 CREATE FUNCTION ferry.too_deep(data text) RETURNS boolean LANGUAGE plpgsql IMMUTABLE AS $$
 DECLARE
-    rest text COLLATE "C" := replace(data, '{', '[');
+    -- Any character but a bracket, or a whole string.
+    flat CONSTANT text := E'[^][{}"]|"(?:[^"\\\\]|\\\\.)*"';
+    rest text COLLATE "C";
 BEGIN
-    IF octet_length(rest) - octet_length(replace(rest, '[', '')) <= 1000 THEN
+    -- One pass of a pattern for 16 levels settles nearly every payload, far sooner than counting does.
+    IF data COLLATE "C" ~ ('^' || repeat('(?:' || flat || '|[[{]', 16) || '(?:' || flat || ')*' || repeat('[]}])*', 16) || '$') THEN
         RETURN false;
     END IF;
+    rest := replace(data, '{', '[');
     -- With the escapes gone, every second piece between quotes is outside the strings.
     SELECT string_agg(piece, '') INTO rest
     FROM string_to_table(replace(replace(rest, E'\\\\', ''), E'\\"', ''), '"') WITH ORDINALITY AS t (piece, n)
@@ -62,7 +66,7 @@ BEGIN
             THEN 'type must be 1 to 128 characters: dot-separated words of A-Z a-z 0-9 _ : / -'
         WHEN id <> '' AND (octet_length(id) > 128 OR id COLLATE "C" !~ '^[A-Za-z0-9_:-]+$')
             THEN 'id must be 1 to 128 of the characters A-Z a-z 0-9 _ : -'
-        WHEN deliver_at < '1970-01-01Z' OR deliver_at > now() + interval '366 days'
+        WHEN deliver_at < '1970-01-01Z' OR deliver_at > clock_timestamp() + 366 * interval '24 hours'
             THEN 'deliver_at must be after 1970 and at most 366 days ahead'
         WHEN traceparent <> '' AND traceparent COLLATE "C" !~ '^[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$'
             THEN 'traceparent must be a W3C traceparent of 55 characters'

@@ -63,7 +63,11 @@ func takeHeaders(e *store.Endpoint, credentials *store.Credentials) error {
 		if err := checkHeaderName("headers", name, taken); err != nil {
 			return err
 		}
-		value := take(new(e.Headers[name]), credentials.Headers[name])
+		stored, has := credentials.Headers[name]
+		if !has && strings.TrimSpace(e.Headers[name]) == store.Hidden {
+			return Invalid("headers", "gives %s as %s, but no value is stored for it", name, store.Hidden)
+		}
+		value := take(new(e.Headers[name]), stored)
 		if len(value) > maxHeaderBytes || !httpguts.ValidHeaderFieldValue(value) {
 			return Invalid("headers", "must give %s one line of at most %d bytes, without control characters", name, maxHeaderBytes)
 		}

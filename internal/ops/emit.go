@@ -8,6 +8,8 @@ import (
 	"fmt"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/ferryhook/ferry"
 	"github.com/ferryhook/ferry/store"
 )
@@ -22,16 +24,17 @@ const (
 	// Requests share a commit up to this size; one above a quarter of it goes alone, and holds up no other.
 	emitGroupKiB = 1024
 	// How long a commit waits for an open transaction that has one of its ids.
-	groupPatience = 100 * time.Millisecond
-	lonePatience  = 2 * time.Second
-	emitTimeout   = 15 * time.Second
+	groupPatience   = 100 * time.Millisecond
+	lonePatience    = 10 * time.Millisecond
+	blockedPatience = 2 * time.Second
+	emitTimeout     = 15 * time.Second
 )
 
 // EventInput is an event as it comes over HTTP.
 type EventInput struct {
 	Tenant      string          `json:"tenant,omitempty" example:"acme" doc:"Required in a batch."`
 	Type        string          `json:"type" example:"order.created"`
-	Data        json.RawMessage `json:"data" doc:"Any JSON value up to 1 MiB. It is sent byte for byte."`
+	Data        json.RawMessage `json:"data" example:"{\"id\":7}" doc:"Any JSON value up to 1 MiB. It is sent byte for byte."`
 	ID          string          `json:"id,omitempty" example:"order-7-created" doc:"The idempotency key; generated if absent."`
 	DeliverAt   string          `json:"deliver_at,omitempty" format:"date-time" doc:"Holds the event back until then."`
 	Traceparent string          `json:"traceparent,omitempty" doc:"The request's traceparent header if absent."`
@@ -57,13 +60,18 @@ func (s *Service) Emit(ctx context.Context, caller Caller, input EventInput) (Em
 // EmitBatch commits all the events or none.
 func (s *Service) EmitBatch(ctx context.Context, caller Caller, inputs []EventInput) ([]Emitted, error) {
 	if len(inputs) == 0 || len(inputs) > MaxBatchEvents {
-		return nil, Invalid("events", "has %d events, and must have from 1 to %d", len(inputs), MaxBatchEvents)
+		return nil, Invalid("events", "must have from 1 to %d events", MaxBatchEvents)
 	}
 	emitted, culprit, err := s.emit(ctx, caller, inputs)
+	return emitted, InBatch(culprit, err)
+}
+
+// InBatch makes an error about a field say which event of a batch it belongs to.
+func InBatch(index int, err error) error {
 	if invalid, ok := errors.AsType[*ferry.InvalidError](err); ok {
-		err = Invalid(fmt.Sprintf("events[%d].%s", culprit, invalid.Field), "%s", invalid.Problem)
+		return Invalid(fmt.Sprintf("events[%d].%s", index, invalid.Field), "%s", invalid.Problem)
 	}
-	return emitted, err
+	return err
 }
 
 func (s *Service) emit(ctx context.Context, caller Caller, inputs []EventInput) (_ []Emitted, culprit int, err error) {
@@ -143,14 +151,22 @@ func (s *Service) flushEmits(group []*emission) {
 	}
 }
 
+// emitAlone waits for another transaction only in a room apart, so blocked requests keep no other out.
 func (s *Service) emitAlone(e *emission) {
 	defer close(e.done)
 	ctx, cancel := context.WithTimeout(context.Background(), emitTimeout)
 	defer cancel()
-	if e.err = s.loneEmits.Acquire(ctx, 1); e.err != nil {
-		return
+	e.added, e.err = s.insertWithin(ctx, s.loneEmits, e.events, lonePatience)
+	if store.Transient(e.err) {
+		e.added, e.err = s.insertWithin(ctx, s.blockedEmits, e.events, blockedPatience)
 	}
-	defer s.loneEmits.Release(1)
-	e.added, e.err = s.store.InsertEvents(ctx, e.events, lonePatience)
 	s.engine.Emitted()
+}
+
+func (s *Service) insertWithin(ctx context.Context, room *semaphore.Weighted, events []store.Event, patience time.Duration) ([]bool, error) {
+	if err := room.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer room.Release(1)
+	return s.store.InsertEvents(ctx, events, patience)
 }

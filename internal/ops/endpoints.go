@@ -3,7 +3,6 @@ package ops
 import (
 	"cmp"
 	"context"
-	"maps"
 	"strings"
 
 	"github.com/ferryhook/ferry/signing"
@@ -21,12 +20,12 @@ func (s *Service) CreateEndpoint(ctx context.Context, caller Caller, tenant stri
 	if err := caller.May(Manage, tenant); err != nil {
 		return CreatedEndpoint{}, err
 	}
+	patch = patch.lowered()
 	secret, isText := patch["secret"].(string)
 	if !isText && patch["secret"] != nil {
 		return CreatedEndpoint{}, Invalid("secret", "must be a string")
 	}
 	credentials := store.Credentials{Secrets: []signing.Secret{{Value: cmp.Or(strings.TrimSpace(secret), signing.GenerateSecret())}}}
-	patch = maps.Clone(patch)
 	delete(patch, "secret")
 
 	e := store.Endpoint{ID: store.NewID("ep"), Tenant: tenant, Settings: DefaultSettings()}
@@ -58,6 +57,7 @@ func (s *Service) UpdateEndpoint(ctx context.Context, caller Caller, tenant, id 
 	if err := caller.May(Manage, tenant); err != nil {
 		return store.Endpoint{}, err
 	}
+	patch = patch.lowered()
 	if _, given := patch["secret"]; given {
 		return store.Endpoint{}, Invalid("secret", "is changed by rotating it")
 	}

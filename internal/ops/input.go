@@ -14,6 +14,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/ferryhook/ferry"
 	"github.com/ferryhook/ferry/internal/exactjson"
 	"github.com/ferryhook/ferry/store"
 )
@@ -71,7 +72,7 @@ func ParseTime(field, input string) (time.Time, error) {
 	// The last is a + that a query string has turned into a space.
 	for _, spelling := range []string{strings.ReplaceAll(strings.Replace(clean, "UTC", "Z", 1), " ", ""), strings.Replace(clean, " ", "+", 1)} {
 		for _, layout := range []string{time.RFC3339, "2006-01-02T15:04:05Z0700", "2006-01-02T15:04:05Z07", "2006-01-02T15:04Z07:00"} {
-			if t, err := time.Parse(layout, spelling); err == nil {
+			if t, err := time.Parse(layout, spelling); err == nil && t.UTC().Year() >= 0 && t.UTC().Year() <= 9999 {
 				return t.UTC(), nil
 			}
 		}
@@ -114,40 +115,46 @@ func Decode[T any](body []byte, target *T) error {
 	if err == nil {
 		return nil
 	}
-	var object map[string]any
+	var object map[string]json.RawMessage
 	if syntax := exactjson.Unmarshal(body, &object); syntax != nil {
 		message := "the body is not a JSON object: " + syntax.Error()
 		if _, wrongType := errors.AsType[*json.UnmarshalTypeError](syntax); wrongType {
 			message = "the body must be a JSON object"
+		} else if strings.Contains(message, "exceeded max depth") { // encoding/json exports no type for this
+			return Invalid("data", "is nested deeper than the limit of %d levels", ferry.MaxDataDepth)
 		}
 		return &Problem{Status: http.StatusBadRequest, Message: message}
 	}
-	field := blame(object, func(part map[string]any) bool {
+	field, cause := blame(object, func(part any) error {
 		text, _ := json.Marshal(part) // it has just been decoded
-		return exactjson.Unmarshal(text, new(T)) != nil
+		return exactjson.Unmarshal(text, new(T))
 	})
+	err = cmp.Or(cause, err)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		return Invalid(field, "must be %s, not %.40s", describeType(wrong.Type), wrong.Value)
 	}
-	if name, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
-		return &Problem{http.StatusUnprocessableEntity, field, fmt.Sprintf("%s: there is no field %.100s", field, name)}
+	if strings.HasPrefix(err.Error(), "json: unknown field ") {
+		return Invalid(field, "is not a known field")
 	}
 	return Invalid(field, "%v", err)
 }
 
-// blame finds the path of a member that fails when given alone; encoding/json names only some.
-func blame(object map[string]any, fails func(map[string]any) bool) string {
+// blame finds a member that fails when given alone, and its path; encoding/json names only some.
+func blame(object map[string]json.RawMessage, try func(any) error) (string, error) {
 	for _, name := range slices.Sorted(maps.Keys(object)) {
-		within := func(value any) bool { return fails(map[string]any{name: value}) }
-		if !within(object[name]) {
+		within := func(value any) error { return try(map[string]any{name: value}) }
+		err := within(object[name])
+		if err == nil {
 			continue
 		}
-		if nested, ok := object[name].(map[string]any); ok && !within(map[string]any{}) {
-			return name + "." + blame(nested, func(part map[string]any) bool { return within(part) })
+		var nested map[string]json.RawMessage
+		if json.Unmarshal(object[name], &nested) == nil && within(struct{}{}) == nil {
+			path, err := blame(nested, within)
+			return name + "." + path, err
 		}
-		return fmt.Sprintf("%.100s", name)
+		return fmt.Sprintf("%.100s", name), err
 	}
-	return "body"
+	return "body", nil
 }
 
 func describeType(t reflect.Type) string {
@@ -157,6 +164,6 @@ func describeType(t reflect.Type) string {
 	case t.Kind() == reflect.Int, t.Kind() == reflect.Int64:
 		return "a whole number"
 	}
-	names := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Float64: "a number", reflect.Slice: "an array"}
+	names := map[reflect.Kind]string{reflect.String: "a string", reflect.Bool: "true or false", reflect.Float64: "a number", reflect.Slice: "an array", reflect.Array: "an array"}
 	return cmp.Or(names[t.Kind()], "an object")
 }

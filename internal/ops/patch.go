@@ -1,6 +1,7 @@
 package ops
 
 import (
+	"cmp"
 	"maps"
 	"net/http"
 	"slices"
@@ -31,6 +32,15 @@ func DefaultSettings() store.Settings {
 	}
 }
 
+// lowered is a copy with the names as the settings spell them.
+func (p Patch) lowered() Patch {
+	lowered := make(Patch, len(p))
+	for name, value := range p {
+		lowered[strings.ToLower(strings.TrimSpace(name))] = value
+	}
+	return lowered
+}
+
 // fields names what the patch touches, for the audit record.
 func (p Patch) fields() string { return strings.Join(slices.Sorted(maps.Keys(p)), ", ") }
 
@@ -41,7 +51,7 @@ func (p Patch) apply(current store.Settings) (store.Settings, error) {
 		err = exactjson.Unmarshal(text, &document)
 	}
 	if err == nil {
-		text, err = exactjson.Marshal(merge(document, p, strings.ToLower))
+		text, err = exactjson.Marshal(merge(document, p, ""))
 	}
 	if err != nil {
 		return current, err
@@ -55,28 +65,28 @@ func (p Patch) apply(current store.Settings) (store.Settings, error) {
 }
 
 // merge spells the patch's names as the document does, so that one in other capitals is not set beside it.
-func merge(document, patch map[string]any, spell func(string) string) map[string]any {
+// setting is the one that document lies within, if any.
+func merge(document, patch map[string]any, setting string) map[string]any {
 	if document == nil {
 		document = map[string]any{}
 	}
 	for name, value := range patch {
-		nestedSpell := spell
-		if spell != nil {
-			switch name = spell(strings.TrimSpace(name)); name {
-			case "headers":
-				nestedSpell = http.CanonicalHeaderKey
-			case "metadata":
-				nestedSpell = nil
-			}
-		}
-		switch value := value.(type) {
-		case nil:
-			delete(document, name)
-		case map[string]any:
-			nested, _ := document[name].(map[string]any)
-			document[name] = merge(nested, value, nestedSpell)
+		freeNames := true
+		switch setting {
+		case "metadata":
+		case "headers":
+			name = http.CanonicalHeaderKey(strings.TrimSpace(name))
 		default:
-			document[name] = value
+			name, freeNames = strings.ToLower(strings.TrimSpace(name)), false
+		}
+		current, set := document[name]
+		if object, ok := value.(map[string]any); ok {
+			nested, _ := current.(map[string]any)
+			document[name] = merge(nested, object, cmp.Or(setting, name))
+		} else if value == nil && (set || freeNames) {
+			delete(document, name)
+		} else {
+			document[name] = value // a null too, so that a misspelt name is refused
 		}
 	}
 	return document

@@ -28,7 +28,7 @@ type Service struct {
 
 	emits coalesce.Queue[*emission]
 	// Each bounds work that holds a connection, a socket or much memory.
-	loneEmits, tests, pulls, stats *semaphore.Weighted
+	loneEmits, blockedEmits, tests, pulls, stats *semaphore.Weighted
 }
 
 // New returns a service whose admin key is apiKey, and whose links start with publicURL.
@@ -39,7 +39,8 @@ func New(engine *delivery.Engine, apiKey, publicURL string) (*Service, error) {
 	s := &Service{
 		engine: engine, store: engine.Store(), publicURL: strings.TrimRight(strings.TrimSpace(publicURL), "/"),
 		rootHash:  sha256.Sum256([]byte(apiKey)),
-		loneEmits: semaphore.NewWeighted(4), tests: semaphore.NewWeighted(64), pulls: semaphore.NewWeighted(4), stats: semaphore.NewWeighted(2),
+		loneEmits: semaphore.NewWeighted(4), blockedEmits: semaphore.NewWeighted(2),
+		tests: semaphore.NewWeighted(64), pulls: semaphore.NewWeighted(4), stats: semaphore.NewWeighted(2),
 	}
 	// Its id depends on the key, so replacing the key ends the sign-ins made with it.
 	s.root = Caller{KeyID: fmt.Sprintf("root_%x", s.rootHash[:4]), Name: "root", Scope: Admin}

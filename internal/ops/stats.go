@@ -100,6 +100,9 @@ func (q StatsQuery) frame(now time.Time) (stats Stats, err error) {
 	}
 	until = cmp.Or(until, now)
 	since = cmp.Or(since, until.Add(-24*time.Hour))
+	if since.After(until) {
+		return stats, Invalid("since", "is in the future")
+	}
 	hasMinutes := now.Sub(since) < store.MinuteStatsKept
 	switch span := until.Sub(since); {
 	case q.Step != "":
