@@ -2,6 +2,7 @@ package expr
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"cel.dev/cel-go/cel"
@@ -39,7 +40,10 @@ func costFunctions() []cel.EnvOption {
 	}
 }
 
-// addPayments wraps the members of lists and maps, and the subjects of regular expressions.
+// These nest their argument's type in their own, and checking takes the cube of a type's depth.
+var wrappers = []string{"type", "of", "ofNonZeroValue"}
+
+// addPayments wraps what goes into lists, maps and wrappers, and the subjects of regular expressions.
 func addPayments(tree *ast.AST) (err error) {
 	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
 	wrap := func(e ast.Expr, function string, more ...ast.Expr) {
@@ -64,6 +68,11 @@ func addPayments(tree *ast.AST) (err error) {
 		}
 		call := e.AsCall()
 		args := call.Args()
+		if slices.Contains(wrappers, call.FunctionName()) {
+			hold(args...)
+		} else if call.FunctionName() == operators.Index || call.FunctionName() == operators.OptIndex {
+			hold(args[1]) // a key is hashed, and quoted if it is missing
+		}
 		if call.IsMemberFunction() {
 			args = append([]ast.Expr{call.Target()}, args...)
 		}

@@ -19,7 +19,7 @@ const (
 	MaxSourceBytes = 4096
 	MaxOutputBytes = 1 << 20
 	// Stops whatever the costs still take too lightly.
-	maxTime = time.Second
+	maxTime = 2 * time.Second
 )
 
 // Only CEL's standard functions: those of its extensions allocate before their cost is counted.

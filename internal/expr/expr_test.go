@@ -55,6 +55,8 @@ func TestFilters(t *testing.T) {
 		`timestamp > timestamp("2027-01-01T00:00:00Z") && timestamp.getHours()==3`: "true",
 		`data.missing == 1 || data.total == 100`:                                   "true",
 		`data.?missing.orValue(1) == 1 && !has(data.missing)`:                      "true",
+		`data.items[size(data.items) - 1].n == 2 && data[?id].orValue(true)`:       "true",
+		`data[id] == 1`:                       "false",
 		`data.missing == 1`:                   "false",
 		`data.missing != 1`:                   "false",
 		`data.none.deeper == 1`:               "false",
@@ -99,6 +101,19 @@ func TestTransforms(t *testing.T) {
 
 var large = `{"s":"` + strings.Repeat("a", 900_000) + `","l":[` + strings.Repeat("1,", 19_999) + `1]}`
 
+// withoutDeadline leaves it to the costs alone to stop an expression, however busy the machine is.
+func withoutDeadline(source string) error {
+	program, err := Transform(source)
+	if err != nil {
+		return err
+	}
+	value, _, err := program.program.Eval(map[string]any(input(large)))
+	if err == nil {
+		_, err = appendJSON(nil, value)
+	}
+	return err
+}
+
 // Not parallel, as it counts the process's allocations.
 func TestGreedyExpressionsRunOutOfBudget(t *testing.T) {
 	const cost = "cost limit"
@@ -110,6 +125,13 @@ func TestGreedyExpressionsRunOutOfBudget(t *testing.T) {
 		"optional.of([data.s])" + strings.Repeat(".optMap(a,a+a)", 12):      cost,
 		"optional.of(1)" + strings.Repeat(".optMap(a,[a,a,a,a,a,a,a])", 12): cost,
 		"optional.of(1)" + strings.Repeat(".optMap(a,a)", 60) + ".value()":  "",
+		strings.Repeat("type(", 200) + "1" + strings.Repeat(")", 200):       "JSON has no form",
+		strings.Repeat("[", 200) + "1" + strings.Repeat("]", 200):           "",
+		"optional.of(1)" + strings.Repeat(".optMap(a,optional.of(a))", 100): "JSON has no form",
+		"[" + strings.Repeat("[],", 1300) + "]":                             "",
+		"[" + strings.Repeat("{}=={},", 580) + "]":                          "",
+		"[" + strings.Repeat("data+data,", 400) + "]":                       "no such overload",
+		`data.l.exists(a, data[data.s])`:                                    cost,
 		doubled + "==" + doubled:                                            cost,
 		"data.s" + strings.Repeat("+data.s", 200):                           cost,
 		`data.l.map(a, data.l.map(b, b))`:                                   cost,
@@ -127,7 +149,7 @@ func TestGreedyExpressionsRunOutOfBudget(t *testing.T) {
 	} {
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)
-		_, err := transform(source, large)
+		err := withoutDeadline(source)
 		runtime.ReadMemStats(&after)
 		if (err == nil) != (want == "") || !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.60s: got %v, want %q", source, err, want)
