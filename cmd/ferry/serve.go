@@ -17,6 +17,7 @@ import (
 	"github.com/ferryhook/ferry/internal/version"
 	"github.com/ferryhook/ferry/migrations"
 	"github.com/ferryhook/ferry/store"
+	"github.com/ferryhook/ferry/web"
 )
 
 type migrateCommand struct {
@@ -111,7 +112,11 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(e
 }
 
 func newServer(engine *delivery.Engine, s settings, role string) (*http.Server, error) {
-	handler, err := api.New(engine, api.Config{APIKey: s.APIKey, PublicURL: s.PublicURL})
+	pages, err := web.New(engine, web.Config{APIKey: s.APIKey, PublicURL: s.PublicURL, ProductName: s.ProductName, FrameOrigins: s.FrameOrigins})
+	if err != nil {
+		return nil, err
+	}
+	handler, err := api.New(engine, api.Config{APIKey: s.APIKey, PublicURL: s.PublicURL, Pages: pages})
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,109 @@
+package web
+
+import (
+	"errors"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+
+	"github.com/ferryhook/ferry/internal/ops"
+)
+
+// cookie holds a sign-in. The dashboard and each tenant's portal have their own, so one browser can use all at once.
+func (v *visit) cookie(token string, maxAge int) *http.Cookie {
+	proto, _, _ := strings.Cut(v.r.Header.Get("X-Forwarded-Proto"), ",")
+	secure := v.r.TLS != nil || v.public.Scheme == "https" || strings.EqualFold(strings.TrimSpace(proto), "https") ||
+		strings.Contains(strings.ToLower(v.r.Header.Get("Forwarded")), "proto=https")
+	c := &http.Cookie{Name: "ferry_dashboard", Value: token, Path: v.Base + "/", MaxAge: maxAge, HttpOnly: true, Secure: secure, SameSite: http.SameSiteLaxMode}
+	if v.Portal {
+		c.Name = "ferry_portal"
+	}
+	// Browsers send Sec-Fetch-Dest only where they take a Secure cookie, which includes plain http on loopback.
+	if v.Portal && v.frameOrigins != "" && (secure || v.r.Header.Get("Sec-Fetch-Dest") == "iframe") {
+		c.Secure, c.SameSite, c.Partitioned = true, http.SameSiteNoneMode, true
+	}
+	return c
+}
+
+func (v *visit) token() string {
+	if c, err := v.r.Cookie(v.cookie("", 0).Name); err == nil {
+		return c.Value
+	}
+	return ""
+}
+
+// authenticate takes a portal sign-in only in its own tenant's portal, and any other only in the dashboard.
+func (v *visit) authenticate() error {
+	caller, err := v.ops.Session(v, v.token())
+	if err != nil {
+		return err
+	}
+	if v.Portal != (caller.Scope == ops.Portal) || v.Portal && caller.Tenant != v.tenant() {
+		return ops.ErrUnauthenticated
+	}
+	v.Caller = caller
+	return nil
+}
+
+func (v *visit) startSession(caller ops.Caller) error {
+	token, err := v.ops.StartSession(v, caller)
+	if err == nil {
+		http.SetCookie(v.w, v.cookie(token, int(ops.SessionLife.Seconds())))
+	}
+	return err
+}
+
+func (v *visit) askToSignIn() {
+	target := v.Root + "/sign-in"
+	if next := v.r.URL.RequestURI(); !v.posted() && next != "/" {
+		target += "?next=" + url.QueryEscape(next)
+	}
+	_ = v.redirect(target)
+}
+
+func signIn(v *visit) error {
+	if !v.posted() {
+		return v.render("sign-in")
+	}
+	caller, err := v.ops.Authenticate(v, v.value("key"))
+	if err == nil {
+		err = v.startSession(caller)
+	}
+	if !v.ok(err) {
+		v.Form.Del("key")
+		v.Problem = &ops.Problem{Status: v.Problem.Status, Field: "key", Message: v.Problem.Message}
+		return v.render("sign-in")
+	}
+	// Built afresh from a clean path, so that it cannot name another site.
+	next, query, _ := strings.Cut(v.value("next"), "?")
+	return v.redirect((&url.URL{Path: v.Root + path.Clean("/"+next), RawQuery: query}).String())
+}
+
+// enter trades a link's token for a cookie and moves on, which takes the token out of the address bar.
+func enter(v *visit) error {
+	v.w.Header().Set("Referrer-Policy", "no-referrer")
+	caller, err := v.ops.OpenLink(v, v.value("token"))
+	if err != nil {
+		// Most links are a portal's: say that it has expired, in the frame if there is one.
+		v.Portal = errors.Is(err, ops.ErrUnauthenticated)
+		return err
+	}
+	landing := "/"
+	if caller.Scope == ops.Portal {
+		v.usePortal(caller.Tenant)
+		landing = "/endpoints"
+	}
+	if err := v.startSession(caller); err != nil {
+		return err
+	}
+	return v.redirect(v.Base + landing)
+}
+
+func signOut(v *visit) error {
+	if err := v.ops.EndSession(v, v.token()); err != nil {
+		return err
+	}
+	http.SetCookie(v.w, v.cookie("", -1))
+	return v.redirect(v.Base + "/")
+}

@@ -1,0 +1,117 @@
+package web_test
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/ferryhook/ferry/internal/ferrytest"
+	"github.com/ferryhook/ferry/internal/pgtest"
+)
+
+// tab is a page in headless Chromium. A script error or a breach of the content security policy fails its test.
+type tab struct {
+	t   *testing.T
+	ctx context.Context
+}
+
+func browse(t *testing.T) tab {
+	t.Helper()
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(pgtest.Need(t, "chromium")), chromedp.DisableGPU,
+		chromedp.WindowSize(1280, 1000), chromedp.Flag("no-sandbox", os.Geteuid() == 0),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("test-third-party-cookie-phaseout", true),
+		chromedp.Flag("disable-site-isolation-trials", true)) // so that a query reaches into a cross-site frame
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
+	t.Cleanup(cancel)
+	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, options...)
+	t.Cleanup(closeBrowser)
+	return tab{t, ctx}.newTab()
+}
+
+func (b tab) newTab() tab {
+	ctx, closeTab := chromedp.NewContext(b.ctx)
+	b.ctx = ctx
+	b.do()
+	messages, drained := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(drained)
+		for message := range messages {
+			if message.Type == chromedp.ConsoleException || strings.Contains(message.Text, "Content Security Policy") && !strings.Contains(message.Text, "frame-ancestors") {
+				b.t.Errorf("the browser reports: %s", message.Text)
+			}
+		}
+	}()
+	b.t.Cleanup(func() { closeTab(); <-drained })
+	return b
+}
+
+func (b tab) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ferrytest.Must(b.t, chromedp.Do(b.ctx, steps...))
+}
+
+func (b tab) eval(script string) string {
+	b.t.Helper()
+	result, err := chromedp.Run(b.ctx, chromedp.Evaluate[string]("String("+script+")"))
+	ferrytest.Must(b.t, err)
+	return result
+}
+
+func (b tab) open(url string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate(url))
+}
+
+func (b tab) signIn(s site) {
+	b.t.Helper()
+	b.open(s.URL)
+	b.fill("key", ferrytest.APIKey)
+	b.press("Sign in")
+}
+
+// fill takes pairs of a field's name and its text, and unfolds the field's section.
+func (b tab) fill(pairs ...string) {
+	b.t.Helper()
+	for i := 0; i < len(pairs); i += 2 {
+		b.eval(fmt.Sprintf(`(f => { f.closest("details")?.setAttribute("open", ""); f.type == "checkbox" ? f.checked = %[2]q != "" : f.value = %[2]q })(
+			document.getElementById("field-%[1]s"))`, pairs[i], pairs[i+1]))
+	}
+}
+
+// click clicks the last visible control with this label.
+func (b tab) click(label string) chromedp.Action[chromedp.Void] {
+	b.t.Helper()
+	control := fmt.Sprintf(`[...document.querySelectorAll("a, button, label")].findLast(e => e.checkVisibility() && e.innerText.trim().split("\n")[0] == %q)`, label)
+	if b.eval("!!"+control) != "true" {
+		b.t.Fatalf("there is no %q in:\n%s", label, b.text())
+	}
+	return chromedp.Click(chromedp.JSPath(control))
+}
+
+// press clicks, and waits for the page that follows.
+func (b tab) press(label string) {
+	b.t.Helper()
+	_, err := chromedp.RunResponse(b.ctx, b.click(label))
+	ferrytest.Must(b.t, err)
+}
+
+func (b tab) text() string { return b.eval("document.body.innerText") }
+
+// see waits for text, which may come by a live update.
+func (b tab) see(texts ...string) {
+	b.t.Helper()
+	for _, text := range texts {
+		shown := chromedp.Poll[bool](fmt.Sprintf("document.body.innerText.includes(%q)", text),
+			chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(ferrytest.Patience))
+		if _, err := chromedp.Run(b.ctx, shown); err != nil {
+			b.t.Fatalf("%q did not appear (%v) in:\n%s", text, err, b.text())
+		}
+	}
+}

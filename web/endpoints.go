@@ -1,0 +1,113 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"slices"
+
+	"github.com/ferryhook/ferry/internal/ops"
+	"github.com/ferryhook/ferry/signing"
+	"github.com/ferryhook/ferry/store"
+)
+
+func listEndpoints(v *visit) error {
+	filter := store.EndpointFilter{Tenant: v.value("tenant"), Status: v.value("status"), Search: v.value("search"), Paging: v.paging()}
+	v.show("Endpoints")(v.ops.Endpoints(v, v.Caller, filter))
+	return v.render("endpoints")
+}
+
+func withEndpoint(serve func(*visit, store.Endpoint) error) page {
+	return func(v *visit) error {
+		e, err := v.ops.Endpoint(v, v.Caller, v.tenant(), v.id())
+		if err != nil {
+			return err
+		}
+		v.Data["Endpoint"], v.Data["Self"] = e, v.endpointPath()
+		return serve(v, e)
+	}
+}
+
+func (v *visit) endpointPath() string { return v.Path(v.tenant(), "endpoints", v.id()) }
+
+func showEndpoint(v *visit, e store.Endpoint) error {
+	v.showStats(e.Tenant, e.ID)
+	v.showDeliveries(e.Tenant, ops.DeliveryQuery{EndpointID: e.ID}, store.Paging{Limit: 10})
+	if e.Ordered || e.FailingSince != nil {
+		first, err := v.ops.FirstOwed(v, v.Caller, e.Tenant, e.ID)
+		if _, none := errors.AsType[store.NotFoundError](err); !none {
+			v.show("First")(first, err)
+		}
+	}
+	return v.render("endpoint")
+}
+
+func setEnabled(enabled bool, notice string) page {
+	return func(v *visit) error {
+		_, err := v.ops.SetEnabled(v, v.Caller, v.tenant(), v.id(), enabled)
+		return v.done(err, v.endpointPath(), notice)
+	}
+}
+
+func deleteEndpoint(v *visit) error {
+	return v.done(v.ops.DeleteEndpoint(v, v.Caller, v.tenant(), v.id()), v.Base+"/endpoints", "deleted")
+}
+
+// secret reveals only in answer to a POST, so no address holds or leads to a secret.
+func secret(v *visit, e store.Endpoint) error {
+	if v.posted() && v.Form.Has("overlap") {
+		overlap, err := v.duration("overlap")
+		if v.ok(err) {
+			_, err = v.ops.RotateSecret(v, v.Caller, e.Tenant, e.ID, ops.Rotation{Overlap: &overlap, Secret: v.value("secret")})
+		}
+		if v.ok(err) {
+			return v.done(nil, v.endpointPath()+"/secret", "rotated")
+		}
+	} else if v.posted() {
+		v.show("Secret")(v.ops.Secret(v, v.Caller, e.Tenant, e.ID))
+	}
+	scheme := signing.Scheme(v.r.URL.Query().Get("scheme"))
+	if !slices.Contains(e.Signatures, scheme) {
+		scheme = e.Signatures[0]
+	}
+	v.Data["Scheme"], v.Data["PublicURL"] = scheme, v.public.String()
+	v.show("Snippets")(snippets(scheme, e.SignatureHeader))
+	return v.render("endpoint-secret")
+}
+
+func (v *visit) duration(name string) (d store.Duration, err error) {
+	if err := d.UnmarshalText([]byte(v.value(name))); err != nil {
+		return d, ops.Invalid(name, "%v", err)
+	}
+	return d, nil
+}
+
+func (v *visit) sample() ops.Sample {
+	return ops.Sample{Type: v.value("type"), Data: json.RawMessage(v.value("data"))}
+}
+
+func test(v *visit, e store.Endpoint) error {
+	if v.posted() {
+		v.show("Result")(v.ops.Test(v, v.Caller, e.Tenant, e.ID, v.sample()))
+	}
+	v.showCatalogue()
+	return v.render("endpoint-test")
+}
+
+func replay(v *visit, e store.Endpoint) error {
+	if v.posted() {
+		_, err := v.ops.StartReplay(v, v.Caller, e.Tenant, e.ID, ops.ReplayInput{Range: v.timeRange(), Include: v.Form["include"]})
+		if v.ok(err) {
+			return v.done(nil, v.endpointPath()+"/replay", "replaying")
+		}
+	} else {
+		v.Form.Set("since", cmp.Or(v.value("since"), "24h"))
+		v.Form.Set("include", "failed")
+	}
+	v.show("Replays")(v.ops.Replays(v, v.Caller, e.Tenant, e.ID, store.Paging{Limit: 20}))
+	return v.render("endpoint-replay")
+}
+
+func (v *visit) timeRange() ops.Range {
+	return ops.Range{Since: v.value("since"), Until: v.value("until")}
+}

@@ -1,0 +1,118 @@
+package web
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"html/template"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ferryhook/ferry/signing"
+	"github.com/ferryhook/ferry/store"
+)
+
+var formats = template.FuncMap{
+	"number": number, "backlog": backlog, "plural": plural, "latency": latency, "share": share, "span": span,
+	"sentence": sentence, "pretty": pretty, "stamp": stamp, "state": state, "address": address,
+	"join": strings.Join, "hasPrefix": strings.HasPrefix, "statusText": http.StatusText, "schemes": signing.Schemes,
+	"future": future,
+	"list":   func(items ...string) []string { return items },
+}
+
+func number(n int64) string {
+	if n < 1000 {
+		return strconv.FormatInt(n, 10)
+	}
+	return fmt.Sprintf("%s,%03d", number(n/1000), n%1000)
+}
+
+func backlog(n int64) string {
+	if n >= store.MaxCounted {
+		return number(store.MaxCounted) + "+"
+	}
+	return number(n)
+}
+
+func plural(n int64, one, many string) string {
+	if n == 1 {
+		return one
+	}
+	return many
+}
+
+func latency(ms float64) string {
+	if ms >= 1000 {
+		return fmt.Sprintf("%.3g s", ms/1000)
+	}
+	return fmt.Sprintf("%.0f ms", ms)
+}
+
+// share rounds down, so that 100% means all.
+func share(part, whole int64) string { return fmt.Sprintf("%g%%", float64(part*1000/max(whole, 1))/10) }
+
+// span is the distance from now, in either direction.
+func span(t time.Time) string {
+	switch d := time.Since(t).Abs(); {
+	case d < 90*time.Second:
+		return fmt.Sprintf("%.0f s", d.Seconds())
+	case d < 90*time.Minute:
+		return fmt.Sprintf("%.0f min", d.Minutes())
+	case d < 48*time.Hour:
+		return fmt.Sprintf("%.0f h", d.Hours())
+	default:
+		return fmt.Sprintf("%.0f days", d.Hours()/24)
+	}
+}
+
+func stamp(t time.Time) string {
+	if t.Year() != time.Now().UTC().Year() {
+		return t.UTC().Format("2 Jan 2006 15:04")
+	}
+	return t.UTC().Format("2 Jan 15:04:05")
+}
+
+func sentence(text string) string {
+	if text != "" && text[0] >= 'a' && text[0] <= 'z' {
+		return strings.ToUpper(text[:1]) + text[1:]
+	}
+	return text
+}
+
+// pretty indents JSON without respelling it, and shortens what is too long for a page.
+func pretty(value any) string {
+	const maxShown, maxBrackets = 64 << 10, 500 // indentation grows with the square of the depth
+	text := fmt.Sprintf("%s", value)
+	if len(text) > maxShown {
+		return store.Readable(text[:maxShown]) + fmt.Sprintf("\n… and %s more bytes", number(int64(len(text)-maxShown)))
+	}
+	var indented bytes.Buffer
+	if strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets || json.Indent(&indented, []byte(text), "", "  ") != nil {
+		return text
+	}
+	return indented.String()
+}
+
+// state is an endpoint's health in a word.
+func state(e store.Endpoint) string {
+	switch {
+	case e.DisabledReason != nil:
+		return "disabled"
+	case e.FailingSince != nil:
+		return "failing"
+	case e.PausedUntil != nil:
+		return "paused"
+	}
+	return "enabled"
+}
+
+func address(e store.Endpoint) string {
+	if e.Pull {
+		return "Pull endpoint …" + e.ID[len(e.ID)-6:]
+	}
+	return strings.TrimPrefix(e.URL, "https://")
+}
+
+func future(t *time.Time) bool { return t != nil && t.After(time.Now()) }

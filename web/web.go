@@ -1,0 +1,111 @@
+// Package web serves the dashboard for operators and the portal for their tenants.
+// The two share their pages, and differ by the caller's scope.
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"net/url"
+	"regexp"
+	"strings"
+
+	"github.com/ferryhook/ferry/delivery"
+	"github.com/ferryhook/ferry/internal/ops"
+)
+
+// Config needs only APIKey.
+type Config struct {
+	// APIKey is the admin key, 24 characters or more.
+	APIKey string
+	// PublicURL is where browsers find the pages. If it has a path, strip that before requests get here.
+	PublicURL string
+	// ProductName is the name that the portal carries.
+	ProductName string
+	// FrameOrigins may show the portal in a frame. Nothing may frame the dashboard.
+	FrameOrigins []string
+}
+
+type site struct {
+	mux          *http.ServeMux
+	ops          *ops.Service
+	public       *url.URL
+	productName  string
+	frameOrigins string
+}
+
+// Anything more could add to the content security policy, or open it to every site.
+var frameOrigin = regexp.MustCompile(`^https?://((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*)(:\d+)?$`)
+
+// New returns the pages of an engine, for api.Config.Pages.
+func New(engine *delivery.Engine, config Config) (http.Handler, error) {
+	service, err := ops.New(engine, config.APIKey, config.PublicURL)
+	if err != nil {
+		return nil, err
+	}
+	public, err := url.Parse(strings.TrimRight(strings.TrimSpace(config.PublicURL), "/"))
+	// This goes by Sec-Fetch-Site or Origin, so forms need no token.
+	csrf := http.NewCrossOriginProtection()
+	if err == nil && config.PublicURL != "" {
+		err = csrf.AddTrustedOrigin(public.Scheme + "://" + public.Host)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("FERRY_PUBLIC_URL: %q is not a URL such as https://hooks.example.com", config.PublicURL)
+	}
+	origins := strings.Fields(strings.ToLower(strings.Join(config.FrameOrigins, " ")))
+	for i, origin := range origins {
+		if origins[i] = strings.TrimSuffix(origin, "/"); !frameOrigin.MatchString(origins[i]) {
+			return nil, fmt.Errorf("FERRY_FRAME_ORIGINS: %q is not an origin such as https://app.example.com", origin)
+		}
+	}
+	s := &site{http.NewServeMux(), service, public, cmp.Or(strings.TrimSpace(config.ProductName), "Webhooks"), strings.Join(origins, " ")}
+	s.routes()
+	return csrf.Handler(s.mux), nil
+}
+
+// A form's page takes both GET and POST. A permission here only spares the caller a form
+// that would be refused: the operations decide.
+func (s *site) routes() {
+	const form, get, post = "GET POST", "GET", "POST"
+	shared := func(methods, path string, needs ops.Permission, serve page) {
+		s.route(methods, path, needs, serve)
+		s.route(methods, portalPath+"{tenant}"+strings.TrimPrefix(path, "/tenants/{tenant}"), needs, serve)
+	}
+	const endpoint, delivery = "/tenants/{tenant}/endpoints/{id}", "/tenants/{tenant}/deliveries/{id}"
+
+	shared(get, "/{$}", ops.Read, overview)
+	shared(get, "/endpoints", ops.Read, listEndpoints)
+	shared(form, "/endpoints/new", ops.Manage, newEndpoint)
+	shared(get, endpoint, ops.Read, withEndpoint(showEndpoint))
+	shared(form, endpoint+"/settings", ops.Read, withEndpoint(editEndpoint))
+	shared(form, endpoint+"/secret", ops.Read, withEndpoint(secret))
+	shared(form, endpoint+"/test", ops.Manage, withEndpoint(test))
+	shared(form, endpoint+"/replay", ops.Read, withEndpoint(replay))
+	shared(post, endpoint+"/enable", ops.Manage, setEnabled(true, "enabled"))
+	shared(post, endpoint+"/disable", ops.Manage, setEnabled(false, "disabled"))
+	shared(post, endpoint+"/delete", ops.Manage, deleteEndpoint)
+	shared(get, "/deliveries", ops.Read, listDeliveries)
+	shared(get, delivery, ops.Read, showDelivery)
+	shared(post, delivery+"/retry", ops.Manage, changeDelivery(s.ops.Retry, "retried"))
+	shared(post, delivery+"/cancel", ops.Manage, changeDelivery(s.ops.Cancel, "cancelled"))
+	shared(get, "/event-types", ops.Read, listEventTypes)
+	shared(post, "/sign-out", ops.Read, signOut)
+
+	s.route(post, delivery+"/erase", ops.Administer, eraseEvent)
+	s.route(form, "/event-types/edit", ops.Configure, editEventType)
+	s.route(post, "/event-types/delete", ops.Configure, deleteEventType)
+	s.route(form, "/portal-links", ops.Administer, portalLinks)
+	s.route(form, "/keys", ops.Administer, keys)
+	s.route(post, "/keys/{id}/revoke", ops.Administer, revokeKey)
+	s.route(get, "/audit", ops.Administer, audit)
+
+	s.route(form, "/sign-in", anyone, signIn)
+	s.route(get, ops.LinkPath, anyone, enter)
+	s.route(form, portalPath+"{tenant}/", anyone, notFound)
+	s.route(form, "/", anyone, notFound)
+	s.mux.HandleFunc("GET /assets/{name}", serveAsset)
+}
+
+func notFound(*visit) error {
+	return &ops.Problem{Status: http.StatusNotFound, Message: "there is no page at this address"}
+}
