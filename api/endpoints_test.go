@@ -91,7 +91,7 @@ func TestRefusedSettings(t *testing.T) {
 		`"timeout":"0s"`:                                                  "timeout 0s is below",
 		`"timeout":15`:                                                    "timeout must be a duration",
 		`"timout":null`:                                                   "timout is not a known field",
-		`"retry":{"intial":"1s"}`:                                         "retry.intial is not a known field",
+		`"retry":{"first":"1s"}`:                                          "retry.first is not a known field",
 		`"retry":{"initial":"soon"}`:                                      "retry.initial must be a duration",
 		`"retry":{"initial":"99ms"}`:                                      "retry.initial 99ms is below the minimum of 100ms",
 		`"retry":{"multiplier":0.5}`:                                      "retry.multiplier 0.5 is below",

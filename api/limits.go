@@ -83,13 +83,14 @@ func (l room) readBody(w http.ResponseWriter, r *http.Request, s spec) (body []b
 	l.bodyBytes.Release(size - held)
 	release = func() { l.bodyBytes.Release(held) }
 
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+	switch _, over := errors.AsType[*http.MaxBytesError](err); {
+	case over:
 		err = tooLarge()
-	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+	case errors.Is(err, os.ErrDeadlineExceeded):
 		err = &ops.Problem{Status: http.StatusRequestTimeout, Message: "the body took too long to arrive"}
-	} else if err != nil {
+	case err != nil:
 		err = &ops.Problem{Status: http.StatusBadRequest, Message: "the body ended early"}
-	} else {
+	default:
 		_ = deadline.SetReadDeadline(time.Time{})
 	}
 	return buffer.Bytes(), release, err

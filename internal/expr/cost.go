@@ -22,7 +22,7 @@ const (
 	maxCost      = 500_000
 	bytesPerCost = 16
 	// What a value weighs apart from its text.
-	valueBytes = 4
+	valueBytes = 8
 	// A named zone is read from a file each time.
 	zoneCost = 100
 

@@ -86,7 +86,7 @@ func (p *Program) eval(input Input) (ref.Val, error) {
 	defer cancel()
 	value, _, err := p.program.ContextEval(ctx, map[string]any(input))
 	if err != nil {
-		return nil, fmt.Errorf("%.300s", err) // it may quote the data
+		return nil, fmt.Errorf("%.300s", err.Error()) // it may quote the data
 	}
 	return value, nil
 }
