@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -26,8 +27,8 @@ type completionCommand struct {
 }
 
 func (c *completionCommand) Run(term console) error {
-	term.say("%s", completionScripts[c.Shell])
-	return nil
+	_, err := fmt.Fprintln(term.out, completionScripts[c.Shell])
+	return err
 }
 
 type completeCommand struct {
@@ -42,12 +43,14 @@ func (c *completeCommand) Run(parsed *kong.Context, term console) error {
 			node = node.Children[i]
 		}
 	}
-	for _, choice := range choices(node, earlier, strings.HasPrefix(typed, "-")) {
-		if choice != "" && strings.HasPrefix(choice, typed) {
-			term.say("%s", choice)
-		}
+	fitting := slices.DeleteFunc(choices(node, earlier, strings.HasPrefix(typed, "-")), func(choice string) bool {
+		return choice == "" || !strings.HasPrefix(choice, typed)
+	})
+	if len(fitting) == 0 {
+		return nil
 	}
-	return nil
+	_, err := fmt.Fprintln(term.out, strings.Join(fitting, "\n"))
+	return err
 }
 
 func choices(node *kong.Node, earlier []string, wantsFlag bool) (words []string) {

@@ -19,7 +19,9 @@ import (
 // Emit is `ferry emit`.
 type Emit struct {
 	Client
-	Args      []string      `arg:"" optional:"" name:"event" help:"[TENANT] TYPE DATA, where DATA is JSON or @file; or a JSON Lines file. Standard input if absent, or -."`
+	First     string        `arg:"" optional:"" name:"tenant|file" help:"The tenant, which --tenant can give instead. Alone, a JSON Lines file; standard input if absent, or -."`
+	Second    string        `arg:"" optional:"" name:"type" help:"The event's type."`
+	Third     string        `arg:"" optional:"" name:"data" help:"Its data: JSON, or @file."`
 	File      string        `short:"f" placeholder:"FILE" help:"A JSON Lines file, or - for standard input."`
 	ID        string        `help:"The event's id: emitting it again then sends nothing more."`
 	Type      string        `help:"The type of lines that have none."`
@@ -29,12 +31,9 @@ type Emit struct {
 
 // Run emits the event in the arguments, or those of a file.
 func (e *Emit) Run(ctx context.Context) error {
-	args := e.Args
-	if e.File != "" {
-		args = append(args, e.File)
-	}
+	args := slices.DeleteFunc([]string{e.First, e.Second, e.Third, e.File}, func(arg string) bool { return arg == "" })
 	switch {
-	case len(args) > 3, len(args) > 1 && e.File != "", len(args) == 0 && isTerminal(e.console.In):
+	case len(args) > 1 && e.File != "", len(args) == 0 && isTerminal(e.console.In):
 		return fail(ExitUsage, "give TENANT TYPE DATA, or one JSON Lines file, or - for standard input")
 	case len(args) == 3:
 		return e.emitOne(ctx, args[0], args[1], args[2])

@@ -50,7 +50,13 @@ func parseLine(text []byte) (event ops.EventInput, err error) {
 	if !utf8.Valid(text) {
 		return event, errors.New("it is not valid UTF-8; save the file as UTF-8")
 	}
+	if text[0] == '[' {
+		return event, errors.New("it starts a JSON array; give one event a line, as jq -c '.[]' writes them")
+	}
 	if err := ops.Decode(text, &event); err != nil {
+		if bytes.Contains(text, []byte("}\r")) {
+			return event, errors.New("its lines end in a lone CR; save the file with LF or CRLF")
+		}
 		return event, fmt.Errorf(`%s (each line is one event, such as {"tenant":"acme","type":"order.created","data":{}})`,
 			strings.Replace(err.Error(), "the body", "it", 1))
 	}

@@ -83,7 +83,7 @@ type TypeName struct {
 	Name string `arg:"" help:"The event type, such as order.created."`
 }
 
-func (t TypeName) path(context.Context, *Client) (string, error) {
+func (t TypeName) path(context.Context, *Client) (string, error) { //nolint:unparam // it is an item
 	return "/v1/event-types/" + url.PathEscape(t.Name), nil
 }
 
@@ -92,6 +92,6 @@ type KeyID struct {
 	ID string `arg:"" name:"key" help:"The key's id."`
 }
 
-func (k KeyID) path(context.Context, *Client) (string, error) {
+func (k KeyID) path(context.Context, *Client) (string, error) { //nolint:unparam // it is an item
 	return "/v1/keys/" + url.PathEscape(k.ID), nil
 }
