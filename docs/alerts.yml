@@ -1,0 +1,28 @@
+groups:
+  - name: ferry
+    rules:
+      - alert: FerryDatabaseDown
+        expr: ferry_database_up == 0
+        for: 1m
+        labels: { severity: page }
+        annotations: { summary: "{{ $labels.instance }} cannot reach its database." }
+      - alert: FerryNotRouting
+        expr: max(ferry_oldest_unrouted_event_age_seconds) > 60
+        for: 5m
+        labels: { severity: page }
+        annotations: { summary: "Events are waiting to be routed. Is a worker running?" }
+      - alert: FerryDeliveriesLate
+        expr: max(ferry_oldest_due_delivery_age_seconds) > 3600
+        for: 10m
+        labels: { severity: ticket }
+        annotations: { summary: "A delivery has been due for over an hour. Look for a failing or slow endpoint." }
+      - alert: FerryMostAttemptsFail
+        expr: sum(rate(ferry_attempts_total{result="transient"}[10m])) / sum(rate(ferry_attempts_total[10m])) > 0.5
+        for: 10m
+        labels: { severity: page }
+        annotations: { summary: "Most attempts fail. Check DNS, the proxy and the network." }
+      - alert: FerryNodeCrowded
+        expr: ferry_lanes > 8000 or ferry_shared_requests_in_use > 1800
+        for: 15m
+        labels: { severity: ticket }
+        annotations: { summary: "{{ $labels.instance }} is near its limits. Add a node." }
