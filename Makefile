@@ -37,7 +37,7 @@ bench: ## Measure speed; ARGS=-h lists the options
 	go run ./bench $(ARGS)
 
 openapi: ## Write docs/openapi.json from the routes
-	go test ./api -run OpenAPI -update
+	go test ./api -run OpenAPIFile -update
 
 dist: ## Build static archives with checksums in dist/
 	rm -rf dist

@@ -87,7 +87,7 @@ func TestRefusedSettings(t *testing.T) {
 		`"secret":"not base64!"`:                                          "secret does not suit",
 		`"secret":5`:                                                      "secret must be a string",
 		`"body":"xml"`:                                                    `body "xml" is not one of`,
-		`"timeout":"90s"`:                                                 "timeout 1m30s is above the 60s limit",
+		`"timeout":"90s"`:                                                 "timeout 90s is above the 60s limit",
 		`"timeout":"0s"`:                                                  "timeout 0s is below",
 		`"timeout":15`:                                                    "timeout must be a duration",
 		`"timout":null`:                                                   "timout is not a known field",

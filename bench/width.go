@@ -98,7 +98,7 @@ func (n *node) batchRate(w work) float64 {
 func (n *node) fileRate(w work) float64 {
 	t, file := n.receiver.expect(w), filepath.Join(n.dir, "events.jsonl")
 	check(os.WriteFile(file, bytes.Join(eventLines(t), []byte("\n")), 0o600))
-	command := exec.CommandContext(n.ctx, n.binary, "emit", "--file", file)
+	command := exec.CommandContext(n.ctx, n.binary, "emit", file)
 	command.Env, command.Stderr = []string{"FERRY_URL=" + n.URL, "FERRY_API_KEY=" + ferryproc.APIKey}, os.Stderr
 	return n.timed(func() *tally { check(command.Run()); return t })
 }

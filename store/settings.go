@@ -94,8 +94,8 @@ type Credentials struct {
 type Duration time.Duration
 
 func (d Duration) String() string {
-	if d == Duration(time.Minute) {
-		return "60s"
+	if seconds := time.Duration(d).Seconds(); seconds >= 60 && seconds < 120 {
+		return strconv.FormatFloat(seconds, 'f', -1, 64) + "s"
 	}
 	text := time.Duration(d).String()
 	if strings.HasSuffix(text, "m0s") {
