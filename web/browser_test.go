@@ -42,7 +42,10 @@ func (b tab) newTab() tab {
 	messages, drained := chromedp.Console(ctx), make(chan struct{})
 	go func() {
 		defer close(drained)
-		for message := range messages {
+		for message, err := range messages {
+			if err != nil { // the tab has closed
+				return
+			}
 			if message.Type == chromedp.ConsoleException || strings.Contains(message.Text, "Content Security Policy") && !strings.Contains(message.Text, "frame-ancestors") {
 				b.t.Errorf("the browser reports: %s", message.Text)
 			}

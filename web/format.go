@@ -16,8 +16,8 @@ import (
 
 var formats = template.FuncMap{
 	"number": number, "backlog": backlog, "plural": plural, "latency": latency, "share": share, "span": span,
-	"sentence": sentence, "pretty": pretty, "stamp": stamp, "state": state, "address": address,
-	"join": strings.Join, "hasPrefix": strings.HasPrefix, "statusText": http.StatusText, "schemes": signing.Schemes,
+	"sentence": sentence, "pretty": pretty, "stamp": stamp, "state": state, "address": address, "outcome": outcome,
+	"join": strings.Join, "hasPrefix": strings.HasPrefix, "hasSuffix": strings.HasSuffix, "statusText": http.StatusText, "schemes": signing.Schemes,
 	"future": future,
 	"list":   func(items ...string) []string { return items },
 }
@@ -93,6 +93,13 @@ func pretty(value any) string {
 		return text
 	}
 	return indented.String()
+}
+
+func outcome(statusCode *int) string {
+	if statusCode == nil {
+		return "No answer"
+	}
+	return fmt.Sprint(*statusCode, " ", http.StatusText(*statusCode))
 }
 
 // state is an endpoint's health in a word.

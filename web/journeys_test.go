@@ -98,7 +98,7 @@ func TestTenantUsesThePortal(t *testing.T) {
 	b.do(b.click("order.created"))
 	b.fill("url", receiver.URL, "filter", "data.total >", "transform", `{"text": type}`, "type", "order.created")
 	b.press("Try on this sample")
-	contains(t, b.eval(`document.activeElement.name + " " + document.activeElement.ariaInvalid`), "filter true")
+	b.do(chromedp.WaitVisible(chromedp.CSS("#field-filter[aria-invalid]:focus")))
 	b.fill("filter", "data.total > 100")
 	b.press("Try on this sample")
 	b.see(`"text": "order.created"`)
@@ -209,7 +209,7 @@ func TestMarkupStaysText(t *testing.T) {
 		b.open(s.URL + path)
 		b.eval(fmt.Sprintf(`document.querySelectorAll("input:not([type]), textarea").forEach(f => f.value = %q)`, markup))
 		b.press(button)
-		b.eval(`document.querySelector("[role=alert]").id`)
+		b.see("Check the form")
 		check(path)
 	}
 }
