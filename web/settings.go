@@ -165,8 +165,6 @@ func parseHeaders(text string, old map[string]string) (map[string]any, error) {
 		name, value, found := strings.Cut(line, ":")
 		name, value = http.CanonicalHeaderKey(strings.TrimSpace(name)), strings.TrimSpace(value)
 		switch {
-		case found && value == store.Hidden && old[name] == "":
-			return nil, ops.Invalid("headers", "need a value for %.140q, which has none to keep", name)
 		case found:
 			headers[name] = value
 		case name != "":
