@@ -23,6 +23,9 @@ type batchInput struct {
 	Events batchEvents `json:"events"`
 }
 
+// JSONEnvelope implements exactjson.Envelope.
+func (*batchInput) JSONEnvelope() {}
+
 // batchEvents has room for one event too many. As a slice it could be made to take a hundred times the body's size.
 type batchEvents [ops.MaxBatchEvents + 1]json.RawMessage
 

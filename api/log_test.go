@@ -84,9 +84,9 @@ func TestRowsWithOneTimestampArePagedOnceEach(t *testing.T) {
 	for range 2 {
 		node.AddEndpoint("acme", "", nil)
 	}
-	node.Exec(`WITH tick AS (SELECT (ferry.new_key() | 65535) + 1 AS key), made AS (
+	node.Exec(`WITH tick AS (SELECT (ferry.new_key() | 4095) + 1 AS key), made AS (
 			INSERT INTO ferry.events (key, tenant, id, type, data) SELECT key + n, 'acme', n, 'a', '1' FROM tick, generate_series(1, 101) n RETURNING key)
-		INSERT INTO ferry.unrouted (tenant, event) SELECT 'acme', key FROM made`)
+		INSERT INTO ferry.unrouted (tenant, event, type, size) SELECT 'acme', key, 'a', 1 FROM made`)
 	node.Run().Await(202, "")
 	for list, want := range map[string]int{acme + "/events?": 101, acme + "/deliveries?": 202, "/v1/deliveries?": 202, "/v1/deliveries?type=a": 202} {
 		if got := walk(t, node, list); got != want {

@@ -20,7 +20,7 @@ func (h *Handler) problem(err error) error {
 	}
 	header := http.Header{}
 	switch p.Status {
-	case http.StatusServiceUnavailable:
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		header.Set("Retry-After", "1")
 	case http.StatusUnauthorized:
 		header.Set("WWW-Authenticate", "Bearer")

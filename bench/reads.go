@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/cookiejar"
+	"net/url"
 	"strings"
 	"time"
 
@@ -19,6 +20,7 @@ var readPaths = []string{
 	"/v1/tenants/{tenant}/deliveries?endpoint_id={endpoint}&type=bench.event", "/v1/tenants/{tenant}/deliveries/{delivery}/attempts",
 	"/v1/tenants/{tenant}/events", "/v1/tenants/{tenant}/events?type=bench.rare", "/v1/endpoints", "/v1/audit",
 	"/v1/stats", "/v1/stats?tenant={tenant}", "/v1/stats?endpoint_id={endpoint}", "/v1/stats?step=1m",
+	"/", "/endpoints", "/tenants/{tenant}/endpoints/{endpoint}", "/deliveries", "/deliveries?status=failed", "/tenants/{tenant}/deliveries/{delivery}",
 }
 
 // reads times lists, statistics and pages on a small and a large log, side by side.
@@ -52,6 +54,8 @@ func (n *node) reader() func(path string) time.Duration {
 	d := page.Data[0]
 	names := strings.NewReplacer("{tenant}", d.Tenant, "{endpoint}", d.EndpointID, "{event}", d.EventID, "{delivery}", d.ID)
 	browser := &bench{ctx: n.ctx, client: &http.Client{Jar: must(cookiejar.New(nil))}}
+	check(must(browser.client.PostForm(n.URL+"/sign-in", url.Values{"key": {ferryproc.APIKey}})).Body.Close())
+	browser.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse } // as when not signed in
 	return func(path string) time.Duration {
 		started := time.Now()
 		check(browser.request(http.MethodGet, n.URL+names.Replace(path), ferryproc.APIKey))

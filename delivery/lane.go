@@ -252,6 +252,9 @@ func (l *lane) attempted(p *parcel, attempt attempt, err error) {
 	l.queue.keepOnly(p, attempt.answerBytes())
 	l.unrecorded++
 	l.node.records.Add(entry)
+	if l.target.Ordered || l.unrecorded == maxUnrecorded/2 {
+		l.node.records.Hurry() // the lane is waiting for the commit, or soon will be
+	}
 }
 
 func (l *lane) learn(o outcome, probe bool, now time.Time) {

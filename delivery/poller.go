@@ -43,6 +43,7 @@ func (p poller) run(ctx context.Context, log *slog.Logger, name string, step fun
 	lastFound, failing := time.Now(), false
 	for ctx.Err() == nil {
 		call, cancel := context.WithTimeout(context.WithoutCancel(ctx), callTimeout)
+		started := time.Now()
 		found, err := step(call)
 		cancel()
 		if err != nil && !failing {
@@ -56,7 +57,7 @@ func (p poller) run(ctx context.Context, log *slog.Logger, name string, step fun
 		case failing:
 			sleep(ctx, errorPause)
 		case found == plenty:
-			sleep(ctx, quickPoll)
+			sleep(ctx, min(max(5*time.Since(started), quickPoll), idlePoll/2))
 		case found != overflow:
 			select {
 			case <-p:

@@ -21,14 +21,6 @@ type record struct {
 
 func (r record) weight() int { return max(len(r.results), 1) }
 
-// restAfterRecords lets results gather, unless an ordered lane is waiting for each commit.
-func restAfterRecords(records []record) time.Duration {
-	if len(records) >= maxUnrecorded/2 || slices.ContainsFunc(records, func(r record) bool { return r.parcel.target.Ordered }) {
-		return 0
-	}
-	return 2 * quickPoll
-}
-
 // record commits many attempts at once, and tells their lanes.
 func (n *node) record(records []record) {
 	var (

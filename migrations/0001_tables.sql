@@ -45,12 +45,15 @@ DO $$ BEGIN
 EXCEPTION WHEN feature_not_supported THEN NULL; -- lz4 is a build option of Postgres
 END $$;
 
--- Events that the router has not yet matched with endpoints.
+-- Events that the router has not yet matched with endpoints, with all that it needs of them.
 -- Truncation is off on the queues because it locks writers out.
 CREATE TABLE ferry.unrouted (
-    event  bigint NOT NULL,
-    xid    xid8 NOT NULL DEFAULT pg_current_xact_id(),
-    tenant text COLLATE "C" NOT NULL,
+    event      bigint NOT NULL,
+    xid        xid8 NOT NULL DEFAULT pg_current_xact_id(),
+    deliver_at timestamptz,
+    size       integer NOT NULL,
+    tenant     text COLLATE "C" NOT NULL,
+    type       text COLLATE "C" NOT NULL,
     PRIMARY KEY (tenant, event)
 ) WITH (vacuum_truncate = false);
 CREATE INDEX unrouted_by_xid ON ferry.unrouted (xid);

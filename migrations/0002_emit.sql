@@ -4,15 +4,18 @@ BEGIN
     RAISE EXCEPTION USING ERRCODE = code, MESSAGE = message;
 END $$;
 
+-- Whether an event counts as gone with its tenant, so that its id is free although its row is not yet.
+CREATE FUNCTION ferry.erased(kept ferry.events) RETURNS boolean LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN kept.key <= coalesce((SELECT erased_up_to FROM ferry.tenants WHERE tenant = kept.tenant), 0);
+END $$;
+
 -- Whether an event repeats the one that already has its id.
 CREATE FUNCTION ferry.repeats(kept ferry.events, type text, data bytea, deliver_at timestamptz)
 RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
-    -- Accepted as a repeat, it would be erased along with the old one.
-    IF kept.key <= (SELECT erased_up_to FROM ferry.tenants WHERE tenant = kept.tenant) THEN
-        PERFORM ferry.fail('55006', format('id %L is still being erased with its tenant; try again shortly', kept.id));
-    END IF;
-    RETURN kept.type = type AND coalesce(kept.data = data, true) AND kept.deliver_at IS NOT DISTINCT FROM deliver_at;
+    RETURN kept.type = type AND coalesce(kept.data = data, true) AND kept.deliver_at IS NOT DISTINCT FROM deliver_at
+        AND NOT ferry.erased(kept);
 END $$;
 
 CREATE FUNCTION ferry.fail_conflict(id text) RETURNS text LANGUAGE sql
@@ -104,11 +107,12 @@ BEGIN
         VALUES (new_key, tenant, id, type, payload, deliver_at, nullif(traceparent, ''))
         ON CONFLICT ON CONSTRAINT events_id DO NOTHING;
         IF FOUND THEN
-            INSERT INTO ferry.unrouted (tenant, event) VALUES (tenant, new_key);
+            INSERT INTO ferry.unrouted (event, tenant, type, size, deliver_at) VALUES (new_key, tenant, type, length(payload), deliver_at);
             RETURN id;
         END IF;
         SELECT * INTO kept FROM ferry.events e WHERE e.tenant = tenant COLLATE "C" AND e.id = id COLLATE "C";
-        EXIT WHEN FOUND; -- otherwise it was pruned just now, and the id is free again
+        EXIT WHEN FOUND AND NOT ferry.erased(kept); -- not found: it was pruned just now
+        DELETE FROM ferry.events e WHERE e.key = kept.key;
     END LOOP;
     IF ferry.repeats(kept, type, payload, deliver_at) THEN
         RETURN id;

@@ -28,19 +28,21 @@ type Event struct {
 
 type eventName struct{ tenant, id string }
 
-// A repeat is skipped, and a conflict fails the whole statement.
+const queueAdded = `INSERT INTO ferry.unrouted (event, tenant, type, size, deliver_at) SELECT key, tenant, type, size, deliver_at FROM added`
+
+// A repeat is skipped, an erased event is replaced, and a conflict fails the whole statement.
 const insertEvents = `
 	WITH added AS (
 		INSERT INTO ferry.events AS kept (tenant, id, type, data, deliver_at, traceparent)
 		SELECT tenant, id, type, data, deliver_at, nullif(traceparent, '')
 		FROM unnest($1::text[], $2::text[], $3::text[], $4::bytea[], $5::timestamptz[], $6::text[])
 			AS e (tenant, id, type, data, deliver_at, traceparent)
-		ON CONFLICT ON CONSTRAINT events_id DO UPDATE SET traceparent = ferry.fail_conflict(kept.id)
+		ON CONFLICT ON CONSTRAINT events_id DO UPDATE
+		SET key = CASE WHEN ferry.erased(kept) THEN excluded.key ELSE ferry.fail_conflict(kept.id)::bigint END,
+			type = excluded.type, data = excluded.data, deliver_at = excluded.deliver_at, traceparent = excluded.traceparent
 		WHERE NOT ferry.repeats(kept, excluded.type, excluded.data, excluded.deliver_at)
-		RETURNING key, tenant, id
-	), queued AS (
-		INSERT INTO ferry.unrouted (tenant, event) SELECT tenant, key FROM added
-	)
+		RETURNING key, tenant, id, type, length(data) AS size, deliver_at
+	), queued AS (` + queueAdded + `)
 	SELECT tenant, id FROM added`
 
 // InsertEvents commits checked events, all or none, and reports which of them were new.
@@ -80,9 +82,6 @@ func (e Event) repeats(other Event) bool {
 	return e.Type == other.Type && bytes.Equal(e.Data, other.Data) && orZero(e.DeliverAt).Equal(orZero(other.DeliverAt))
 }
 
-// notErased hides event e from the moment its tenant is erased.
-const notErased = `e.key > coalesce((SELECT erased_up_to FROM ferry.tenants t WHERE t.tenant = e.tenant), 0)`
-
 const eventColumns = `e.key, e.id, e.tenant, e.type, e.deliver_at, coalesce(e.traceparent, ''), coalesce(length(e.data), 0)`
 
 func scanEvent(row pgx.CollectableRow) (e Event, err error) {
@@ -95,7 +94,7 @@ func scanEvent(row pgx.CollectableRow) (e Event, err error) {
 // Event returns one event with its data.
 func (s *Store) Event(ctx context.Context, tenant, id string) (Event, error) {
 	rows, _ := s.pool.Query(ctx, `SELECT `+eventColumns+`, e.data FROM ferry.events e
-		WHERE e.tenant = $1 AND e.id = $2 AND `+notErased, tenant, id)
+		WHERE e.tenant = $1 AND e.id = $2 AND NOT ferry.erased(e)`, tenant, id)
 	event, err := pgx.CollectOneRow(rows, scanEvent)
 	return event, notFound(err, "event")
 }

@@ -132,9 +132,8 @@ const (
 			WHERE EXISTS (SELECT FROM ferry.lanes WHERE endpoint = $1 AND epoch = $2 FOR UPDATE)
 				AND ($6 = 0 OR NOT EXISTS (SELECT FROM ferry.events WHERE key > 0 AND tenant = '_ferry' AND type = $4
 					AND key > (SELECT ferry.new_key() - (60000000::bigint << 12)) OFFSET $6 - 1))
-			ON CONFLICT DO NOTHING RETURNING key
-		)
-		INSERT INTO ferry.unrouted (tenant, event) SELECT '_ferry', key FROM added`
+			ON CONFLICT DO NOTHING RETURNING key, tenant, type, length(data) AS size, deliver_at
+		) ` + queueAdded
 )
 
 // Record commits results and reports together, and returns the lanes that have retries to make.

@@ -62,15 +62,15 @@ func (s *Store) Route(ctx context.Context, runs []Unrouted) (taken map[string]Un
 					FROM unnest($1::text[], $2::bigint[], $3::bigint[], $4::int[]) AS run (tenant, low, high, quota),
 					LATERAL (SELECT ctid FROM ferry.unrouted WHERE tenant = run.tenant COLLATE "C" AND event BETWEEN run.low AND run.high
 						ORDER BY event LIMIT run.quota) u))
-				RETURNING tenant, event
+				RETURNING *
+			), types AS MATERIALIZED (
+				SELECT type, ferry.patterns(type) AS patterns FROM taken GROUP BY type
 			), made AS (
 				INSERT INTO ferry.owed (event, endpoint, due_at, size)
-				SELECT t.event, s.endpoint, e.due_at, e.size
-				FROM taken t,
-				LATERAL (SELECT ferry.patterns(type) AS patterns, greatest(ferry.key_time(key), deliver_at) AS due_at, length(data) AS size
-					FROM ferry.events WHERE key = t.event AND data IS NOT NULL OFFSET 0) e,
+				SELECT t.event, s.endpoint, greatest(ferry.key_time(t.event), t.deliver_at), t.size
+				FROM taken t JOIN types USING (type),
 				LATERAL (SELECT endpoint FROM ferry.subscriptions
-					WHERE tenant = t.tenant AND pattern = ANY (e.patterns) AND since < t.event OFFSET 0) s
+					WHERE tenant = t.tenant AND pattern = ANY (types.patterns) AND since < t.event OFFSET 0) s
 				RETURNING endpoint, due_at
 			)
 			SELECT tenant, max(event), count(*), now() FROM taken GROUP BY tenant

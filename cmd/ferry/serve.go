@@ -66,6 +66,7 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(e
 		return err
 	}
 	config.Logger = log
+	defer reserveHeap()()
 	if s.OTLPEndpoint != "" {
 		traces, err := newTracing(ctx, s.OTLPEndpoint)
 		if err != nil {

@@ -14,13 +14,17 @@ type Queue[T any] struct {
 	Max int
 	// Weight is 1 for every item if nil.
 	Weight func(T) int
-	// Rest, if set, says how long to wait after a flush for a larger group to gather.
-	Rest func([]T) time.Duration
+	// Rest follows the flush of a large group, which shows that there is much to do:
+	// a moment's wait then buys a larger one, which costs less for each item.
+	Rest time.Duration
 
 	mu      sync.Mutex
 	waiting []T
 	running bool
+	hurry   chan struct{}
 }
+
+const largeGroup = 12
 
 // Add queues an item and does not block. Callers bound how many they have waiting.
 func (q *Queue[T]) Add(item T) {
@@ -28,21 +32,35 @@ func (q *Queue[T]) Add(item T) {
 	defer q.mu.Unlock()
 	q.waiting = append(q.waiting, item)
 	if !q.running {
-		q.running = true
-		go q.run()
+		q.running, q.hurry = true, make(chan struct{}, 1)
+		go q.run(q.hurry)
 	}
 }
 
-func (q *Queue[T]) run() {
-	for group := q.take(); len(group) > 0; group = q.take() {
+// Hurry cuts short the rest that the waiting items would have to sit through.
+func (q *Queue[T]) Hurry() {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	select {
+	case q.hurry <- struct{}{}:
+	default:
+	}
+}
+
+func (q *Queue[T]) run(hurry <-chan struct{}) {
+	for group, full := q.take(); len(group) > 0; group, full = q.take() {
 		q.Flush(group)
-		if q.Rest != nil {
-			time.Sleep(q.Rest(group))
+		if len(group) >= largeGroup && !full {
+			select {
+			case <-hurry:
+			case <-time.After(q.Rest):
+			}
 		}
 	}
 }
 
-func (q *Queue[T]) take() []T {
+// take returns the next group, and whether items were left out of it.
+func (q *Queue[T]) take() (group []T, full bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	n := min(len(q.waiting), q.Max)
@@ -55,9 +73,9 @@ func (q *Queue[T]) take() []T {
 			}
 		}
 	}
-	group := q.waiting[:n:n]
+	group = q.waiting[:n:n]
 	// A copy, so that what still waits does not keep flushed items alive.
 	q.waiting = append([]T(nil), q.waiting[n:]...)
 	q.running = n > 0
-	return group
+	return group, len(q.waiting) > 0
 }

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/ferryhook/ferry/internal/egress"
 	"github.com/ferryhook/ferry/signing"
 	"github.com/ferryhook/ferry/store"
 )
@@ -40,6 +41,30 @@ func checkHeaderName(field, name string, taken []string) error {
 // store.Hidden behind. A value that is store.Hidden already keeps what is stored.
 func (s *Service) takeCredentials(e *store.Endpoint, credentials *store.Credentials) error {
 	return cmp.Or(takeHeaders(e, credentials), s.takeOAuth2(e, credentials), takeCertificate(e, credentials), checkSecrets(e, credentials))
+}
+
+// checkRedirected keeps a tenant from having credentials that it cannot read sent to a server of its choice.
+func checkRedirected(next, old store.Settings) error {
+	const again = "must be given again when the URL moves to another host"
+	moved := origin(next.URL) != origin(old.URL)
+	hidden := func(value string) bool { return strings.TrimSpace(value) == store.Hidden }
+	switch {
+	case moved && slices.ContainsFunc(slices.Collect(maps.Values(next.Headers)), hidden):
+		return Invalid("headers", again)
+	case moved && next.ClientCertificate != nil && hidden(next.ClientCertificate.PrivateKey):
+		return Invalid("client_certificate.private_key", again)
+	case next.OAuth2 != nil && old.OAuth2 != nil && hidden(next.OAuth2.ClientSecret) && (moved || origin(next.OAuth2.TokenURL) != origin(old.OAuth2.TokenURL)):
+		return Invalid("oauth2.client_secret", again)
+	}
+	return nil
+}
+
+func origin(raw string) string {
+	parsed, err := egress.ParseURL(raw)
+	if err != nil {
+		return ""
+	}
+	return parsed.Scheme + "://" + parsed.Host
 }
 
 func take(given *string, stored string) string {

@@ -40,6 +40,9 @@ type EventInput struct {
 	Traceparent string          `json:"traceparent,omitempty" doc:"The request's traceparent header if absent."`
 }
 
+// JSONEnvelope implements exactjson.Envelope.
+func (*EventInput) JSONEnvelope() {}
+
 // Emitted is a committed event.
 type Emitted struct {
 	ID        string `json:"id" example:"order-7-created"`

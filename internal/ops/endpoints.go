@@ -49,6 +49,11 @@ func (s *Service) change(caller Caller, e *store.Endpoint, credentials *store.Cr
 		return err
 	}
 	forgetExpired(credentials)
+	if caller.Scope == Portal {
+		if err := checkRedirected(e.Settings, old); err != nil {
+			return err
+		}
+	}
 	return s.takeCredentials(e, credentials)
 }
 

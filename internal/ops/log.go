@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"strings"
+	"time"
 
 	"github.com/ferryhook/ferry/store"
 )
@@ -13,7 +14,16 @@ func (s *Service) Event(ctx context.Context, caller Caller, tenant, id string) (
 	if err := caller.May(Read, tenant); err != nil {
 		return store.Event{}, err
 	}
-	return s.store.Event(ctx, tenant, id)
+	event, err := s.store.Event(ctx, tenant, id)
+	if caller.tooEarlyFor(event) {
+		event.Data = nil
+	}
+	return event, err
+}
+
+// tooEarlyFor keeps a scheduled event from its tenant until its time.
+func (c Caller) tooEarlyFor(event store.Event) bool {
+	return c.Scope == Portal && event.DeliverAt != nil && event.DeliverAt.After(time.Now())
 }
 
 // Events lists a tenant's events, without their data.

@@ -7,8 +7,11 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ferryhook/ferry/delivery"
@@ -20,7 +23,33 @@ const (
 	maxPullWait = 30 * store.Duration(time.Second)
 	// How often a waiting pull looks again.
 	pullEvery = 200 * time.Millisecond
+	// For each endpoint and node, so that one receiver cannot take the room of all.
+	maxPullers = 32
 )
+
+// pullers counts the pulls in progress, by endpoint.
+type pullers struct {
+	mu     sync.Mutex
+	counts map[string]int
+}
+
+func (p *pullers) enter(id string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.counts[id] == maxPullers {
+		return false
+	}
+	p.counts[id]++
+	return true
+}
+
+func (p *pullers) leave(id string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.counts[id]--; p.counts[id] == 0 {
+		delete(p.counts, id)
+	}
+}
 
 func pullToken(endpointID, secret string) string {
 	mac := hmac.New(sha256.New, []byte(secret))
@@ -56,6 +85,10 @@ func (s *Service) Pull(ctx context.Context, id, token string, limit int, wait st
 	if err := cmp.Or(between("limit", limit, 1, MaxLimit), between("wait", wait, 0, maxPullWait)); err != nil {
 		return nil, err
 	}
+	if !s.pullers.enter(id) {
+		return nil, &Problem{Status: http.StatusTooManyRequests, Message: fmt.Sprintf("this endpoint has reached the limit of %d pulls at once", maxPullers)}
+	}
+	defer s.pullers.leave(id)
 	deadline := time.After(time.Duration(wait))
 	for {
 		messages, more, err := s.pullOnce(ctx, id, token, limit)

@@ -12,10 +12,17 @@ import (
 // Retry asks for one more attempt at a delivery, whatever its status.
 func (s *Service) Retry(ctx context.Context, caller Caller, tenant, id string) (store.Delivery, error) {
 	d, err := s.delivery(ctx, caller, Manage, tenant, id)
-	if err == nil {
-		err = s.store.Retry(ctx, d.Key)
-	}
 	if err != nil {
+		return d, err
+	}
+	event, err := s.store.Event(ctx, tenant, d.EventID)
+	if err != nil {
+		return d, err
+	}
+	if caller.tooEarlyFor(event) {
+		return d, store.ConflictError("the event is scheduled, and cannot be sent before its time")
+	}
+	if err := s.store.Retry(ctx, d.Key); err != nil {
 		return d, err
 	}
 	defer s.engine.Changed(false)

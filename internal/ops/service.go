@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -25,6 +26,7 @@ type Service struct {
 	rootHash [sha256.Size]byte
 	root     Caller
 	callers  callerCache
+	pullers  pullers
 
 	emits coalesce.Queue[*emission]
 	// Each bounds work that holds a connection, a socket or much memory.
@@ -38,12 +40,13 @@ func New(engine *delivery.Engine, apiKey, publicURL string) (*Service, error) {
 	}
 	s := &Service{
 		engine: engine, store: engine.Store(), publicURL: strings.TrimRight(strings.TrimSpace(publicURL), "/"),
+		pullers:   pullers{counts: map[string]int{}},
 		rootHash:  sha256.Sum256([]byte(apiKey)),
 		loneEmits: semaphore.NewWeighted(4), blockedEmits: semaphore.NewWeighted(2),
 		tests: semaphore.NewWeighted(64), pulls: semaphore.NewWeighted(4), stats: semaphore.NewWeighted(2),
 	}
 	// Its id depends on the key, so replacing the key ends the sign-ins made with it.
 	s.root = Caller{KeyID: fmt.Sprintf("root_%x", s.rootHash[:4]), Name: "root", Scope: Admin}
-	s.emits = coalesce.Queue[*emission]{Flush: s.flushEmits, Max: emitGroupKiB, Weight: (*emission).weight}
+	s.emits = coalesce.Queue[*emission]{Flush: s.flushEmits, Max: emitGroupKiB, Weight: (*emission).weight, Rest: time.Millisecond}
 	return s, nil
 }

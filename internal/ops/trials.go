@@ -100,6 +100,9 @@ func (s *Service) PreviewDelivery(e store.Endpoint, event store.Event) Preview {
 	if event.Erased {
 		return Preview{Error: "the event's data has been erased"}
 	}
+	if event.Data == nil {
+		return Preview{Error: "the event is scheduled, and is shown once it is due"}
+	}
 	e.Filter = ""
 	return s.preview(e.Settings, event)
 }

@@ -1,0 +1,36 @@
+package coalesce
+
+import (
+	"slices"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+)
+
+func TestEveryItemIsFlushedOnceInOrderWithinTheWeight(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		weights := rapid.SliceOfN(rapid.IntRange(1, 40), 1, 200).Draw(t, "weights")
+		groups := make(chan []int, len(weights))
+		// A rest that Hurry did not cut short would hang the test.
+		q := Queue[int]{Flush: func(group []int) { groups <- group }, Max: 30, Weight: func(n int) int { return n }, Rest: time.Hour}
+		for _, weight := range weights {
+			q.Add(weight)
+		}
+		var flushed []int
+		for len(flushed) < len(weights) {
+			group, total := <-groups, 0
+			q.Hurry()
+			for _, weight := range group {
+				total += weight
+			}
+			if total > q.Max && len(group) > 1 {
+				t.Fatalf("a group of %v", group)
+			}
+			flushed = append(flushed, group...)
+		}
+		if !slices.Equal(flushed, weights) {
+			t.Fatalf("flushed %v", flushed)
+		}
+	})
+}
