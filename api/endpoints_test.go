@@ -179,3 +179,27 @@ func TestAPortalCallerCannotRaiseLimits(t *testing.T) {
 	_, err := s.CreateEndpoint(t.Context(), portal, "acme", ops.Patch{"url": someURL, "max_in_flight": 33})
 	wantText(t, fmt.Sprint(err), "max_in_flight 33 is above")
 }
+
+func TestAPortalCallerGetsNoHiddenCredentialAndNoEventBeforeItsTime(t *testing.T) {
+	t.Parallel()
+	node := idle(t)
+	s, portal := service(t, node), ops.Caller{Scope: ops.Portal, Tenant: "acme"}
+	e := node.AddEndpoint("acme", "http://127.0.0.1:1/a", object{"headers": object{"X-Key": "operator's"},
+		"oauth2": object{"token_url": "http://127.0.0.1:1/token", "client_id": "a", "client_secret": "operator's"}})
+	for says, patch := range map[string]ops.Patch{
+		"<nil>":                       {"url": "http://127.0.0.1:1/b"},
+		"headers must be given again": {"url": "http://127.0.0.1:2/a"},
+		"oauth2.client_secret must be given again": {"oauth2": object{"token_url": "http://127.0.0.1:2/token"}},
+	} {
+		_, err := s.UpdateEndpoint(t.Context(), portal, "acme", e.ID, patch)
+		wantText(t, fmt.Sprint(err), says)
+	}
+
+	node.Exec(`SELECT ferry.emit('acme', 'a', '"embargoed"', 'later', now() + interval '1 day')`)
+	d := node.Run().Await(1, "")[0]
+	_, err := s.Retry(t.Context(), portal, "acme", d.ID)
+	wantText(t, fmt.Sprint(err), "before its time")
+	if event, err := s.Event(t.Context(), portal, "acme", "later"); err != nil || event.Data != nil {
+		t.Errorf("the portal reads %s, %v", event.Data, err)
+	}
+}

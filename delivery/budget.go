@@ -2,47 +2,68 @@ package delivery
 
 import "sync/atomic"
 
-// What all lanes of a process share, beyond one request and laneBytes that each may always have.
+// Beyond one request and laneBytes that each lane may always have, healthy lanes share one
+// pool of this size, and all others another. Neither kind can therefore starve the other.
 const (
-	sharedRequests = 2048
-	sharedBytes    = 48 << 20
-	laneBytes      = 8 << 10
+	poolRequests = 1536
+	poolBytes    = 24 << 20
+	laneBytes    = 8 << 10
 )
 
-// standing is how many thirds of a budget a lane may draw on,
-// so that slow and failing endpoints always leave room for the others.
+// standing is how an endpoint has been answering.
 type standing int
 
 const (
-	troubled standing = iota + 1
+	troubled standing = iota // slow or failing; leaves half its pool to the unproven
 	unproven
 	healthy
 )
 
 // budget bounds a resource for the process.
 type budget struct {
-	size, floor int
-	used        atomic.Int64
+	size, floor    int
+	healthy, other atomic.Int64
 }
+
+func (b *budget) used() int64 { return b.healthy.Load() + b.other.Load() }
 
 // share is what one lane holds of a budget.
 type share struct {
 	budget *budget
+	pool   *atomic.Int64
 	held   int
 }
+
+func (b *budget) newShare() share { return share{budget: b, pool: &b.other} }
 
 // room is how much more the lane may take. No lane gets more than it leaves free,
 // so greedy lanes converge on equal parts and a newcomer always finds some.
 func (s *share) room(standing standing) int {
-	free := s.budget.size*int(standing)/int(healthy) - int(s.budget.used.Load())
-	return max(s.budget.floor-s.held, 0) + max(free-s.shared()+1, 0)/2
+	pool, size := &s.budget.other, s.budget.size
+	switch standing {
+	case healthy:
+		pool = &s.budget.healthy
+	case troubled:
+		size /= 2
+	}
+	free, own := size-int(pool.Load()), max(s.budget.floor-s.held, 0)
+	if pool != s.pool {
+		// A lane changes pools once what it holds fits, and takes nothing more until then.
+		if s.shared() > max(free, 0) {
+			return own
+		}
+		s.pool.Add(-int64(s.shared()))
+		pool.Add(int64(s.shared()))
+		s.pool, free = pool, free-s.shared()
+	}
+	return own + max(free-s.shared()+1, 0)/2
 }
 
 // add takes an amount, or gives it back if negative.
 func (s *share) add(amount int) {
 	before := s.shared()
 	s.held += amount
-	s.budget.used.Add(int64(s.shared() - before))
+	s.pool.Add(int64(s.shared() - before))
 }
 
 func (s *share) shared() int { return max(s.held-s.budget.floor, 0) }

@@ -119,26 +119,28 @@ func TestDisablingNeedsBothCountAndDuration(t *testing.T) {
 	}
 }
 
-func TestBudgetsStayBoundedAndLeaveRoomForHealthyLanes(t *testing.T) {
+func TestBudgetsStayBoundedAndNoKindOfLaneStarvesAnother(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		pool := &budget{size: 3000, floor: 1}
+		b := &budget{size: 1000, floor: 1}
 		lanes := make([]share, rapid.IntRange(1, 300).Draw(t, "lanes"))
 		for i := range lanes {
-			lanes[i].budget = pool
+			lanes[i] = b.newShare()
 		}
+		standings := rapid.SampledFrom([]standing{troubled, unproven, healthy})
+		absent := standings.Filter(func(s standing) bool { return s != troubled }).Draw(t, "absent")
 		for range 500 {
 			lane := &lanes[rapid.IntRange(0, len(lanes)-1).Draw(t, "lane")]
-			lane.add(lane.room(standing(rapid.IntRange(int(troubled), int(unproven)).Draw(t, "standing"))))
+			lane.add(lane.room(standings.Filter(func(s standing) bool { return s != absent }).Draw(t, "standing")))
 		}
-		newcomer := share{budget: pool}
-		if used := pool.used.Load(); used > 2000 || newcomer.room(healthy) < 500 || newcomer.room(troubled) < 1 {
-			t.Fatalf("%d in use leaves a healthy lane %d", used, newcomer.room(healthy))
+		newcomer := b.newShare()
+		if b.healthy.Load() > 1000 || b.other.Load() > 1000 || newcomer.room(absent) < 250 || newcomer.room(troubled) < 1 {
+			t.Fatalf("%d in use leaves a newcomer %d", b.used(), newcomer.room(absent))
 		}
 		for i := range lanes {
 			lanes[i].add(-lanes[i].held)
 		}
-		if used := pool.used.Load(); used != 0 {
-			t.Fatalf("%d are still in use", used)
+		if b.used() != 0 {
+			t.Fatalf("%d are still in use", b.used())
 		}
 	})
 }

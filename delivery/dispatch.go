@@ -44,7 +44,7 @@ func (e *Engine) dispatch(ctx context.Context) (yield, error) {
 	if node == nil {
 		return nothing, nil
 	}
-	news, sleeping, err := e.store.Dispatch(ctx, node.id, laneGroup, jobPatience)
+	news, sleeping, err := e.store.Dispatch(ctx, node.id, node.laneCount() < maxLanes, laneGroup, jobPatience)
 	found := len(news) + len(sleeping)
 	if err != nil || found == 0 {
 		return nothing, err

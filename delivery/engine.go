@@ -20,6 +20,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/ferryhook/ferry/internal/egress"
+	"github.com/ferryhook/ferry/internal/seats"
 	"github.com/ferryhook/ferry/migrations"
 	"github.com/ferryhook/ferry/store"
 )
@@ -59,7 +60,8 @@ type Engine struct {
 	clock      clock
 	catalogue  catalogue
 	identities identities
-	evaluators evaluators
+	// Costly expressions and schemas slow their own tenant's deliveries, and leave the processor to others.
+	evaluators seats.Limit
 	requests   budget
 	bytes      budget
 
@@ -95,9 +97,9 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Engine, error
 		retention:  cmp.Or(config.Retention, 720*time.Hour),
 		policy:     policy,
 		client:     egress.NewClient(egress.Config{Policy: policy, RootCAs: config.RootCAs, Proxy: config.Proxy}),
-		requests:   budget{size: sharedRequests, floor: 1},
-		bytes:      budget{size: sharedBytes, floor: laneBytes},
-		evaluators: newEvaluators(),
+		requests:   budget{size: poolRequests, floor: 1},
+		bytes:      budget{size: poolBytes, floor: laneBytes},
+		evaluators: seats.Limit{Seats: 2},
 		router:     newPoller(),
 		dispatcher: newPoller(),
 	}
@@ -163,6 +165,6 @@ func (e *Engine) Emitted() { e.router.nudge() }
 func (e *Engine) Changed(busy bool) {
 	e.dispatcher.nudge()
 	if busy {
-		time.Sleep(freshFor + freshFor/2)
+		time.Sleep(changeWait)
 	}
 }

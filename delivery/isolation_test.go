@@ -113,12 +113,12 @@ func TestLargePayloadsFlowWithinTheBudget(t *testing.T) {
 	largest := `"` + strings.Repeat("x", 1<<20-2) + `"`
 	f.Emit("slow", "a", largest)
 	f.Emit("slow", "a", largest)
-	hanging.Await(12)
+	hanging.Await(10)
 	for _, data := range []string{"1", strconv.Quote(strings.Repeat("y", 100_000)), largest, "2", largest} {
 		f.Emit("acme", "a", data)
 	}
 	f.Await(5, "status=succeeded")
-	if held := len(hanging.Requests()); held > 32 {
+	if held := len(hanging.Requests()); held > 24 {
 		t.Errorf("hanging endpoints hold %d MiB", held)
 	}
 }
@@ -138,4 +138,32 @@ func TestDeliveryGoesOnUnderAnOldSnapshot(t *testing.T) {
 	}
 	awaitRows(f, 2000, "ferry.finished")
 	equal(t, "requests", len(receiver.Requests()), 2000)
+}
+
+func TestFilteredEventsSpendNothingOfTheRate(t *testing.T) {
+	f := start(t)
+	receiver := ft.Receive(t, nil)
+	f.AddEndpoint("acme", receiver.URL, ft.Object{"rate_per_second": 0.5, "filter": "data % 100 == 0", "body": "raw"})
+	emitNumbers(f, "acme", 1, 200)
+	r := receiver.Await(2)
+	equal(t, "bodies", bodies(r), []string{"100", "200"})
+	if gap := r[1].At.Sub(r[0].At); gap < 1500*time.Millisecond {
+		t.Errorf("the second request came after %s", gap)
+	}
+}
+
+func TestARequestThatBreaksConnectionsIsResentOnlyOnce(t *testing.T) {
+	f := start(t)
+	receiver := ft.Receive(t, func(_ http.ResponseWriter, r ft.Request) {
+		if r.Body == "0" {
+			panic(http.ErrAbortHandler)
+		}
+		<-time.After(10 * time.Millisecond)
+	})
+	f.AddEndpoint("acme", receiver.URL, ft.Object{"body": "raw", "retry": ft.Object{"max_attempts": 1}})
+	emitNumbers(f, "acme", 1, 100) // leaves many idle connections
+	f.Await(100, "status=succeeded")
+	f.Emit("acme", "a", "0")
+	f.Await(1, "status=failed")
+	equal(t, "requests", len(receiver.Requests()), 102)
 }

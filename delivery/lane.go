@@ -13,6 +13,8 @@ const (
 	linger = 10 * time.Second
 	// A request starts only this soon after the lane last saw its endpoint unchanged.
 	freshFor = 100 * time.Millisecond
+	// Outlasts that, even for a load that was 200 ms under way.
+	changeWait = 250 * time.Millisecond
 	// The window opens by one with each success, so it doubles with each round trip.
 	startWindow = 2
 	// Bounds what a crash makes a lane send twice, beyond what was in flight.
@@ -52,7 +54,7 @@ type lane struct {
 
 func newLane(n *node, key int64) *lane {
 	l := &lane{node: n, key: key, born: time.Now(), done: make(chan struct{}), window: startWindow, lastActive: n.clock.now()}
-	l.requests.budget, l.queue.bytes.budget = &n.requests, &n.bytes
+	l.requests, l.queue.bytes = n.requests.newShare(), n.bytes.newShare()
 	l.queue.held, l.queue.usualSize = map[int64]struct{}{}, laneBytes/startWindow
 	return l
 }
@@ -108,6 +110,9 @@ func (l *lane) advance(now time.Time) {
 	l.alarm = time.Time{}
 	stopped := l.leaving || l.health.Disabled != ""
 	if !stopped {
+		if len(l.queue.ready) > 0 && l.freeSlots() == 0 && l.requests.held > 0 && l.reached(now, l.lastActive.Add(slowAnswer)) {
+			l.queue.drop() // a lane that hangs has no use for its stock
+		}
 		l.launch(now)
 		l.refill(now)
 	}
@@ -177,100 +182,4 @@ func (l *lane) standing(now time.Time) standing {
 		return unproven
 	}
 	return healthy
-}
-
-// freeSlots is how many more requests the endpoint may be sent now.
-func (l *lane) freeSlots() int {
-	limit := min(l.window, l.target.MaxInFlight)
-	switch {
-	case l.unrecorded >= maxUnrecorded, l.target.Ordered && l.unrecorded > 0:
-		return 0
-	case l.target.Ordered, breakerOpen(l.health):
-		limit = 1
-	}
-	return max(limit-l.requests.held, 0)
-}
-
-// launch starts as many requests as the endpoint and the budgets allow.
-func (l *lane) launch(now time.Time) {
-	q := &l.queue
-	for len(q.ready) > 0 && !q.outdated && l.freeSlots() > 0 && l.reached(now, latest(l.health.PausedUntil, l.nextSend)) {
-		count, notBefore := q.nextParcel(l.target.Batch)
-		if !l.reached(now, notBefore) {
-			return
-		}
-		standing, unloaded := l.standing(now), q.unloadedBytes()
-		if l.requests.room(standing) < 1 || q.bytes.room(standing) < unloaded {
-			l.awaitBudget(now)
-			return
-		}
-		if q.stale = time.Since(q.checkedAt) > freshFor; q.stale || !l.node.live() {
-			return
-		}
-		if l.requests.held == 0 {
-			l.lastActive = now
-		}
-		if rate := l.target.RatePerSecond; rate > 0 {
-			// Evenly spaced; the few milliseconds of catching up only offset late timers.
-			l.nextSend = latest(l.nextSend, now.Add(-quickPoll)).Add(time.Duration(float64(time.Second) / rate))
-		}
-		l.requests.add(1)
-		parcel := q.take(count, l.target.Batch != nil)
-		parcel.target, parcel.probe = l.target, breakerOpen(l.health)
-		go func() {
-			result, err := l.node.attempt(parcel)
-			l.do(func() { l.attempted(parcel, result, err) })
-		}()
-	}
-}
-
-// attempted learns from a finished attempt and has it recorded. err is a fault of Ferry's own.
-func (l *lane) attempted(p *parcel, attempt attempt, err error) {
-	now := l.node.clock.now()
-	l.requests.add(-1)
-	l.lastActive = now
-	if err != nil {
-		l.node.complain("cannot make an attempt", err, "endpoint", p.target.ID)
-		l.giveBack(p, now)
-		return
-	}
-	before := l.health
-	// What an operator has overruled since, such as an old URL, says nothing about the endpoint now.
-	if p.target.Epoch != l.target.Epoch {
-		attempt.outcome = nil
-	}
-	if attempt.outcome != nil {
-		l.learn(*attempt.outcome, p.probe, now)
-	}
-	if l.health.PausedUntil.After(now) || l.target.Ordered && attempt.retries() {
-		l.queue.drop()
-	}
-	entry := record{lane: l, parcel: p, results: attempt.results}
-	if notices := l.notifier.notices(&l.target.Endpoint, before, &l.health, attempt, now); l.health != before || len(notices) > 0 {
-		entry.report = &store.Report{Endpoint: l.key, Epoch: l.target.Epoch, Health: l.health, Notices: notices}
-	}
-	l.queue.keepOnly(p, attempt.answerBytes())
-	l.unrecorded++
-	l.node.records.Add(entry)
-	if l.target.Ordered || l.unrecorded == maxUnrecorded/2 {
-		l.node.records.Hurry() // the lane is waiting for the commit, or soon will be
-	}
-}
-
-func (l *lane) learn(o outcome, probe bool, now time.Time) {
-	l.health = nextHealth(l.health, o, l.target.Settings, probe, now)
-	l.lastDuration, l.queue.probed = o.Duration, false
-	switch {
-	case o.class == success:
-		l.window, l.proven = min(l.window+1, l.target.MaxInFlight), true
-	case o.overloaded():
-		l.window = max(l.window/2, 1)
-	}
-}
-
-// giveBack leaves a parcel owed as it was, to be loaded again after a pause.
-func (l *lane) giveBack(p *parcel, now time.Time) {
-	l.queue.forget(p)
-	l.queue.drop()
-	l.blockedUntil = now.Add(time.Second)
 }

@@ -40,6 +40,9 @@ func (l *lane) wanted(now time.Time) int {
 			requests += l.window / 2
 		}
 	}
+	if spacing := l.target.spacing(); spacing > 0 && requests > 0 {
+		requests = min(requests, 1+int(freshFor/spacing))
+	}
 	if l.target.Batch != nil {
 		each = l.target.Batch.MaxEvents
 	}
@@ -61,7 +64,7 @@ func (l *lane) refill(now time.Time) {
 		go l.reload()
 		return
 	}
-	if l.target.Ordered && l.requests.held+l.unrecorded > 0 || !l.reached(now, latest(l.health.PausedUntil, l.blockedUntil)) {
+	if l.target.Ordered && l.requests.held+l.unrecorded > 0 || !l.reached(now, latest(l.health.PausedUntil, l.blockedUntil, l.nextSend.Add(-freshFor/2))) {
 		return
 	}
 	want := store.Want{Endpoint: l.key}
@@ -137,8 +140,12 @@ func (n *node) load(loads []load) {
 	for i, load := range loads {
 		wants[i] = load.want
 	}
-	var answers []store.Loaded
+	var (
+		answers []store.Loaded
+		started time.Time
+	)
 	err := n.persist(func(ctx context.Context) (err error) {
+		started = time.Now()
 		if answers, err = n.store.Load(ctx, n.clock.now(), wants); err == nil {
 			err = n.catalogue.reach(ctx, n.store, answers[0].Catalogue)
 		}
@@ -153,12 +160,14 @@ func (n *node) load(loads []load) {
 	if err != nil {
 		n.complain("cannot load deliveries", err)
 	}
+	// Even a slow load leaves its lanes a moment to send in.
+	checkedAt := latest(started, time.Now().Add(-freshFor/2))
 	for i, load := range loads {
-		load.lane.do(func() { load.lane.receive(load, answers[i], err) })
+		load.lane.do(func() { load.lane.receive(load, answers[i], checkedAt, err) })
 	}
 }
 
-func (l *lane) receive(load load, answer store.Loaded, err error) {
+func (l *lane) receive(load load, answer store.Loaded, checkedAt time.Time, err error) {
 	q, now := &l.queue, l.node.clock.now()
 	defer q.loaded()
 	q.bytes.add(-load.want.Bytes)
@@ -173,7 +182,7 @@ func (l *lane) receive(load load, answer store.Loaded, err error) {
 	case load.drops != q.drops:
 		return
 	}
-	q.checkedAt, q.stale, q.probed = time.Now(), false, q.probed || load.want.Probe
+	q.checkedAt, q.stale, q.probed = checkedAt, false, q.probed || load.want.Probe
 	for _, owed := range answer.Owed {
 		q.usualSize = max(owed.Size+owed.Size/4, q.usualSize/2)
 		blocked := l.target.Ordered && owed.RetryAt.After(now)

@@ -46,7 +46,9 @@ func (n *node) live() bool { return time.Until(*n.trustedUntil.Load()) > 0 && n.
 // persist repeats a call through an outage, until it has an answer or the lease ends.
 func (n *node) persist(call func(context.Context) error) error {
 	for pause := time.Millisecond; ; pause = min(2*pause, errorPause) {
-		err := call(n.ctx)
+		ctx, cancel := context.WithTimeout(n.ctx, callTimeout)
+		err := call(ctx)
+		cancel()
 		if errors.Is(err, store.ErrLeaseLost) {
 			n.end()
 		}

@@ -13,7 +13,7 @@ const (
 	// The wait after a database error.
 	errorPause = 500 * time.Millisecond
 	// Ends a database call on a connection that has gone silent.
-	callTimeout = 30 * time.Second
+	callTimeout = 15 * time.Second
 )
 
 // yield is how much a poll found.

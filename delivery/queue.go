@@ -15,12 +15,13 @@ var endOfQueue = store.Position{DueAt: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UT
 
 // parcel is the deliveries of one request.
 type parcel struct {
-	target *target
-	items  []*store.Owed
-	batch  string // the webhook-id, if it is a batch
-	sealed bool   // its members are fixed, and items has only one of them
-	probe  bool
-	bytes  int // held of the budget
+	target   *target
+	items    []*store.Owed
+	batch    string // the webhook-id, if it is a batch
+	sealed   bool   // its members are fixed, and items has only one of them
+	probe    bool
+	nextSend time.Time // as its launch left the rate limit
+	bytes    int       // held of the budget
 }
 
 // queue is a lane's view of its owed deliveries. They stay in the table until their result

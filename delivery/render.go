@@ -3,7 +3,6 @@ package delivery
 import (
 	"errors"
 	"fmt"
-	"hash/maphash"
 	"time"
 
 	"github.com/ferryhook/ferry/internal/expr"
@@ -20,7 +19,7 @@ func (e *Engine) render(t *target, owed *store.Owed) ([]byte, error) {
 	}
 	schema := e.catalogue.schema(owed.Type)
 	if schema != nil || t.filter != nil || t.transform != nil {
-		defer e.evaluators.enter(t.Tenant)()
+		defer e.evaluators.Take(t.Tenant)()
 	}
 	if schema != nil {
 		if err := schema.Check(owed.Data); err != nil {
@@ -71,25 +70,4 @@ func appendEnvelope(out []byte, form store.BodyForm, owed *store.Owed) []byte {
 	}
 	out = append(store.KeyTime(owed.Event).AppendFormat(out, layout), `","data":`...)
 	return append(append(out, owed.Data...), '}')
-}
-
-// evaluators lets a tenant parse and evaluate two events at a time, so that costly
-// expressions slow their own tenant's deliveries and leave the processor to the others.
-type evaluators struct {
-	seed  maphash.Seed
-	seats [256]chan struct{}
-}
-
-func newEvaluators() evaluators {
-	e := evaluators{seed: maphash.MakeSeed()}
-	for i := range e.seats {
-		e.seats[i] = make(chan struct{}, 2)
-	}
-	return e
-}
-
-func (e *evaluators) enter(tenant string) (leave func()) {
-	seats := e.seats[maphash.String(e.seed, tenant)%uint64(len(e.seats))]
-	seats <- struct{}{}
-	return func() { <-seats }
 }

@@ -23,7 +23,7 @@ type replayArgs struct {
 }
 
 func (replayArgs) Kind() string                 { return "ferry_replay" }
-func (replayArgs) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: upkeepQueue} }
+func (replayArgs) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: replayQueue} }
 
 // StartReplay gives a stored replay its job.
 func (e *Engine) StartReplay(ctx context.Context, id string) error {
@@ -48,6 +48,8 @@ func (e *Engine) replay(ctx context.Context, id string) error {
 		switch {
 		case err != nil || step.Done:
 			return err
+		case step.Waiting && took > 6*replayPatience:
+			return nil // frees the worker; the sweep will look again
 		case step.Waiting:
 			sleep(ctx, min(quickPoll+took/4, time.Second))
 			continue

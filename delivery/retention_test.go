@@ -42,6 +42,13 @@ func TestDeletingHidesAtOnceAndFinishesInTheBackground(t *testing.T) {
 	emitNumbers(f, "gone", 1, 2100)
 	awaitRows(f, 2110, "ferry.finished")
 
+	const reused = `{"type": "a", "data": 1, "id": "http"}`
+	f.OK("POST /v1/tenants/again/events", reused)
+	f.Exec(`SELECT ferry.emit('again', 'a', '1', 'sql')`)
+	f.OK("DELETE /v1/tenants/again", nil)
+	equal(t, "an erased tenant's id is new", f.Do("POST /v1/tenants/again/events", reused).Status, 202)
+	f.Exec(`SELECT ferry.emit('again', 'a', '2', 'sql')`)
+
 	f.OK("DELETE "+deleted.Path, nil)
 	f.OK("DELETE /v1/tenants/gone", nil)
 	equal(t, "visible deliveries", len(f.Deliveries("")), 5)
@@ -49,7 +56,7 @@ func TestDeletingHidesAtOnceAndFinishesInTheBackground(t *testing.T) {
 	f.AddEndpoint("gone", receiver.URL, nil)
 	f.Emit("gone", "a", "1")
 	f.Await(1, "tenant=gone&status=succeeded")
-	for table, want := range map[string]int{"endpoints": 2, "lanes": 2, "events": 6, "owed": 0, "finished": 6, "attempts": 6, "tenants WHERE erasing": 0} {
+	for table, want := range map[string]int{"endpoints": 2, "lanes": 2, "events": 8, "owed": 0, "finished": 6, "attempts": 6, "tenants WHERE erasing": 0} {
 		awaitRows(f, want, "ferry."+table)
 	}
 }

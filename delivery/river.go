@@ -16,6 +16,7 @@ import (
 const (
 	laneQueue   = "lanes"
 	upkeepQueue = "upkeep"
+	replayQueue = "replays"
 	// River's limit for a queue.
 	maxLanes = 10_000
 	// River clears a dead node's jobs after this. Nothing waits for that: leases and sweeps recover the work.
@@ -42,7 +43,8 @@ func (e *Engine) newRiver(pool *pgxpool.Pool) (*river.Client[pgx.Tx], error) {
 		PeriodicJobs: upkeep.schedule(),
 		Queues: map[string]river.QueueConfig{
 			laneQueue:   {MaxWorkers: maxLanes},
-			upkeepQueue: {MaxWorkers: 100},
+			upkeepQueue: {MaxWorkers: 10},
+			replayQueue: {MaxWorkers: 500},
 		},
 		PollOnly:          true,
 		FetchCooldown:     time.Millisecond,

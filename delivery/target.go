@@ -4,6 +4,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"time"
 
 	"github.com/ferryhook/ferry/internal/egress"
 	"github.com/ferryhook/ferry/internal/expr"
@@ -36,7 +37,7 @@ func (e *Engine) newTarget(endpoint store.Endpoint) (*target, error) {
 	t.header = http.Header{
 		"Content-Type": {"application/json"},
 		"User-Agent":   {"Ferry/" + version.Number},
-		// Never sent, but lets net/http resend when a kept-alive connection turns out to be closed.
+		// Never sent, but allows a resend when a kept-alive connection turns out to be closed.
 		"Idempotency-Key": {},
 	}
 	for name, value := range credentials.Headers {
@@ -51,6 +52,14 @@ func (e *Engine) newTarget(endpoint store.Endpoint) (*target, error) {
 	t.signer, errs[1] = signing.NewSigner(t.Signatures, t.SignatureHeader, credentials.Secrets)
 	t.identity, errs[2] = e.identities.of(e.client, endpoint, credentials)
 	return t, errors.Join(errs[:]...)
+}
+
+// spacing is the time between requests that the rate limit asks for.
+func (t *target) spacing() time.Duration {
+	if t.RatePerSecond == 0 {
+		return 0
+	}
+	return time.Duration(float64(time.Second) / t.RatePerSecond)
 }
 
 func (t *target) compile() (err error) {

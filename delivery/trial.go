@@ -16,7 +16,7 @@ func (e *Engine) Preview(settings store.Settings, event store.Event) ([]byte, er
 	if err := t.compile(); err != nil {
 		return nil, err
 	}
-	defer e.evaluators.enter(t.Tenant)()
+	defer e.evaluators.Take(t.Tenant)()
 	body, err := t.body(sample(event))
 	if err == nil && t.Batch != nil {
 		body = t.batchRequest("", []*store.Owed{sample(event)}).body

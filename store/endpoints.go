@@ -97,6 +97,11 @@ func (s *Store) Endpoint(ctx context.Context, tenant, id string) (Endpoint, erro
 	return oneEndpoint(s.pool.Query(ctx, selectEndpoint, tenant, id))
 }
 
+// EndpointsByID returns the endpoints that have these ids, within tenant unless that is empty.
+func (s *Store) EndpointsByID(ctx context.Context, tenant string, ids []string) ([]Endpoint, error) {
+	return read(ctx, s, selectEndpoints+`WHERE p.id = ANY ($1) AND $2 IN ('', p.tenant) AND NOT p.deleted`, []any{ids, tenant}, scanEndpoint)
+}
+
 // PullEndpoint finds an endpoint for a caller whose token is yet to be checked against it.
 func (s *Store) PullEndpoint(ctx context.Context, id string) (Endpoint, error) {
 	return oneEndpoint(s.pool.Query(ctx, selectEndpoints+`WHERE p.id = $1 AND NOT p.deleted AND NOT l.pushes`, id))

@@ -43,8 +43,8 @@ func touchLanes(endpoints string) string {
 }
 
 // Dispatch takes up to limit due lanes. Those that node runs come back as news for them; the
-// sleeping ones need a job, and fall due again after retry in case it never starts.
-func (s *Store) Dispatch(ctx context.Context, node int64, limit int, retry time.Duration) (news []Wake, sleeping []int64, err error) {
+// sleeping ones, taken only if it has room, need a job, and fall due again after retry in case it never starts.
+func (s *Store) Dispatch(ctx context.Context, node int64, hasRoom bool, limit int, retry time.Duration) (news []Wake, sleeping []int64, err error) {
 	err = s.send(ctx, func(b *pgx.Batch) {
 		var (
 			wake  Wake
@@ -53,12 +53,12 @@ func (s *Store) Dispatch(ctx context.Context, node int64, limit int, retry time.
 		b.Queue(`
 			WITH due AS (
 				SELECT array_agg(endpoint) AS endpoints, array_agg(due_at) AS times FROM (
-					SELECT endpoint, due_at FROM ferry.lanes WHERE due_at <= now() AND coalesce(node, 0) IN (0, $1)
+					SELECT endpoint, due_at FROM ferry.lanes WHERE due_at <= now() AND (node = $1 OR $4 AND coalesce(node, 0) = 0)
 					ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED) picked
 			)
 			UPDATE ferry.lanes SET node = coalesce(node, 0), due_at = CASE WHEN node = $1 THEN NULL ELSE now() + $3::interval END
 			WHERE endpoint = ANY ((SELECT endpoints FROM due)::bigint[])
-			RETURNING endpoint, (SELECT times[array_position(endpoints, endpoint)] FROM due), version, node = $1`, node, limit, retry,
+			RETURNING endpoint, (SELECT times[array_position(endpoints, endpoint)] FROM due), version, node = $1`, node, limit, retry, hasRoom,
 		).Query(each(func() {
 			if owned {
 				news = append(news, wake)

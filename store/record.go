@@ -88,7 +88,7 @@ const recordResults = `
 			WHERE event = r.event AND endpoint = r.endpoint AND attempts = r.number - 1 OFFSET 0) o ON true
 	), kept AS (
 		UPDATE ferry.owed o SET attempts = r.number, tries = CASE WHEN r.status = 'pending' THEN o.tries + 1 ELSE $15 END,
-			requested = greatest(o.requested - r.by_hand::int, 0),
+			batch = CASE WHEN r.status = 'pending' THEN o.batch END, requested = greatest(o.requested - r.by_hand::int, 0),
 			due_at = CASE WHEN r.keep_place OR o.requested > r.by_hand::int THEN o.due_at ELSE r.retry_at END,
 			retry_at = CASE WHEN r.keep_place AND o.requested <= r.by_hand::int THEN r.retry_at END
 		FROM r WHERE o.ctid = r.tid AND r.stays

@@ -121,7 +121,6 @@ func (s *Store) AdvanceReplay(ctx context.Context, id string, count int) (step R
 		step.Done = true
 		b := &pgx.Batch{}
 		b.Queue(byIndex)
-		b.Queue(lock("history"))
 		b.Queue(`
 			UPDATE ferry.replays r SET touched_at = now() FROM ferry.endpoints p, ferry.lanes l
 			WHERE r.id = $1 AND r.finished_at IS NULL AND p.key = r.endpoint AND NOT p.deleted AND l.endpoint = r.endpoint
@@ -129,6 +128,9 @@ func (s *Store) AdvanceReplay(ctx context.Context, id string, count int) (step R
 				SELECT FROM ferry.owed WHERE size > 0 AND endpoint = r.endpoint AND due_at = r.stepped_at OFFSET 8)`, id,
 		).Query(each(func() { step.Done = false }, &step.Wake.Endpoint, &tenant, &include, &next, &end, &step.Waiting))
 		if err := tx.SendBatch(ctx, b).Close(); err != nil || step.Done || step.Waiting {
+			return err
+		}
+		if _, err := tx.Exec(ctx, lock("history")); err != nil {
 			return err
 		}
 		return tx.QueryRow(ctx, replayStep, step.Wake.Endpoint, tenant, next, end, include, slices.Contains(include, "missed"), count, id).

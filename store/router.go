@@ -27,16 +27,20 @@ func (s *Store) Discover(ctx context.Context, after Snapshot) (found []Unrouted,
 	err = s.send(ctx, func(b *pgx.Batch) {
 		// Taken first, so what commits between the two statements is found twice, and never missed.
 		b.Queue(`SELECT pg_current_snapshot()::text`).QueryRow(into(&next))
+		// Open transactions are passed over, however much they have emitted. Only a first look
+		// goes past the newest id, for rows that were restored from another cluster.
 		var u Unrouted
 		b.Queue(`
 			WITH fresh AS MATERIALIZED (
-				SELECT tenant, event FROM ferry.unrouted WHERE xid >= pg_snapshot_xmax($1::text::pg_snapshot)
+				SELECT tenant, event FROM ferry.unrouted WHERE xid = ANY (ARRAY(
+					SELECT xid FROM pg_snapshot_xip($1::text::pg_snapshot) AS xid WHERE pg_visible_in_snapshot(xid, pg_current_snapshot())))
 				UNION ALL
-				SELECT tenant, event FROM ferry.unrouted WHERE xid = ANY (ARRAY(SELECT pg_snapshot_xip($1::text::pg_snapshot)))
+				SELECT tenant, event FROM ferry.unrouted WHERE xid >= pg_snapshot_xmax($1::text::pg_snapshot)
+					AND xid < CASE WHEN $2 THEN '18446744073709551615' ELSE pg_snapshot_xmax(pg_current_snapshot()) END
 			)
 			SELECT tenant, min(event), max(event), count(*),
 				coalesce((SELECT fan_out FROM ferry.tenants t WHERE t.tenant = fresh.tenant), 0)
-			FROM fresh GROUP BY tenant`, string(after),
+			FROM fresh GROUP BY tenant`, string(after), after == Beginning,
 		).Query(each(func() { found = append(found, u) }, &u.Tenant, &u.From, &u.To, &u.Count, &u.FanOut))
 	})
 	return found, next, err

@@ -94,7 +94,7 @@ func TestSnippetsVerifyEveryScheme(t *testing.T) {
 		t.Run(language, func(t *testing.T) {
 			args := strings.Fields(runner.command)
 			program := pgtest.Need(t, args[0])
-			if language == "Python" && exec.CommandContext(t.Context(), program, "-c", "import cryptography").Run() != nil {
+			if language == "Python" && os.Getenv("CI") == "" && exec.CommandContext(t.Context(), program, "-c", "import cryptography").Run() != nil {
 				t.Skip("the ed25519 snippet needs Python's cryptography package")
 			}
 			write(args[len(args)-1], strings.NewReplacer("IMPORTS", imports, "FUNCTIONS", functions).Replace(runner.main))

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/http/httptrace"
@@ -44,6 +45,7 @@ type Client struct {
 	budget    *budget
 	tls       *tls.Config
 	transport *http.Transport
+	fresh     *http.Transport // opens a connection for each request
 }
 
 // NewClient returns a client with a socket budget of its own.
@@ -76,6 +78,8 @@ func newClient(config Config, budget *budget) *Client {
 		ForceAttemptHTTP2:      true,
 		HTTP2:                  &http.HTTP2Config{SendPingTimeout: pingInterval, PingTimeout: pingInterval},
 	}
+	c.fresh = c.transport.Clone()
+	c.fresh.DisableKeepAlives = true
 	return c
 }
 
@@ -85,16 +89,21 @@ func (c *Client) CloseIdleConnections() { c.transport.CloseIdleConnections() }
 // RoundTrip sends the request; its context bounds the whole exchange. Pass an error to [Explain].
 //
 // If a kept-alive connection turns out to be dead, a request that has GetBody and an Idempotency-Key entry is sent
-// again on another. An entry with no values has that effect without being sent.
+// once more, on a new one. An entry with no values has that effect without being sent.
 func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, e, err := c.send(request)
-	if err != nil && isReplayable(request) && e.lostReusedHTTP2(err) {
-		// net/http does this itself, but only for HTTP/1.
+	// Left to itself, net/http would try every idle connection in turn, and a receiver that
+	// drops the connection on this request would get it that many times.
+	first := *request
+	if isReplayable(request) {
+		first.GetBody = func() (io.ReadCloser, error) { return nil, errResend }
+	}
+	response, e, err := send(c.transport, &first)
+	if err != nil && isReplayable(request) && (errors.Is(err, errResend) || e.lostReusedHTTP2(err)) {
 		again := *request
 		if again.Body, err = request.GetBody(); err != nil {
 			return nil, err
 		}
-		response, e, err = c.send(&again)
+		response, e, err = send(c.fresh, &again)
 	}
 	if err != nil {
 		return nil, markUnreadableAnswer(err, e.answered.Load())
@@ -107,11 +116,13 @@ func (c *Client) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func (c *Client) send(request *http.Request) (*http.Response, *exchange, error) {
+var errResend = errors.New("the request must be sent again")
+
+func send(transport *http.Transport, request *http.Request) (*http.Response, *exchange, error) {
 	e := &exchange{Context: request.Context()}
 	e.trace.GotConn = func(info httptrace.GotConnInfo) { e.conn = info }
 	e.trace.GotFirstResponseByte = func() { e.answered.Store(true) }
-	response, err := c.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(e, &e.trace)))
+	response, err := transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(e, &e.trace)))
 	return response, e, err
 }
 

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/ferryhook/ferry/delivery"
@@ -26,30 +25,6 @@ const (
 	// For each endpoint and node, so that one receiver cannot take the room of all.
 	maxPullers = 32
 )
-
-// pullers counts the pulls in progress, by endpoint.
-type pullers struct {
-	mu     sync.Mutex
-	counts map[string]int
-}
-
-func (p *pullers) enter(id string) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.counts[id] == maxPullers {
-		return false
-	}
-	p.counts[id]++
-	return true
-}
-
-func (p *pullers) leave(id string) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.counts[id]--; p.counts[id] == 0 {
-		delete(p.counts, id)
-	}
-}
 
 func pullToken(endpointID, secret string) string {
 	mac := hmac.New(sha256.New, []byte(secret))
@@ -85,10 +60,11 @@ func (s *Service) Pull(ctx context.Context, id, token string, limit int, wait st
 	if err := cmp.Or(between("limit", limit, 1, MaxLimit), between("wait", wait, 0, maxPullWait)); err != nil {
 		return nil, err
 	}
-	if !s.pullers.enter(id) {
+	leave, ok := s.pullers.TryTake(id)
+	if !ok {
 		return nil, &Problem{Status: http.StatusTooManyRequests, Message: fmt.Sprintf("this endpoint has reached the limit of %d pulls at once", maxPullers)}
 	}
-	defer s.pullers.leave(id)
+	defer leave()
 	deadline := time.After(time.Duration(wait))
 	for {
 		messages, more, err := s.pullOnce(ctx, id, token, limit)

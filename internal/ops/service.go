@@ -12,6 +12,7 @@ import (
 
 	"github.com/ferryhook/ferry/delivery"
 	"github.com/ferryhook/ferry/internal/coalesce"
+	"github.com/ferryhook/ferry/internal/seats"
 	"github.com/ferryhook/ferry/store"
 )
 
@@ -26,7 +27,7 @@ type Service struct {
 	rootHash [sha256.Size]byte
 	root     Caller
 	callers  callerCache
-	pullers  pullers
+	pullers  seats.Limit
 
 	emits coalesce.Queue[*emission]
 	// Each bounds work that holds a connection, a socket or much memory.
@@ -40,7 +41,7 @@ func New(engine *delivery.Engine, apiKey, publicURL string) (*Service, error) {
 	}
 	s := &Service{
 		engine: engine, store: engine.Store(), publicURL: strings.TrimRight(strings.TrimSpace(publicURL), "/"),
-		pullers:   pullers{counts: map[string]int{}},
+		pullers:   seats.Limit{Seats: maxPullers},
 		rootHash:  sha256.Sum256([]byte(apiKey)),
 		loneEmits: semaphore.NewWeighted(4), blockedEmits: semaphore.NewWeighted(2),
 		tests: semaphore.NewWeighted(64), pulls: semaphore.NewWeighted(4), stats: semaphore.NewWeighted(2),

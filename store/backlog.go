@@ -1,0 +1,61 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+)
+
+// MaxCounted is where counting a backlog stops, so that it costs the same however large that is.
+const MaxCounted = 100_000
+
+// Backlog is what is owed now.
+type Backlog struct {
+	Pending           int64      `json:"pending" doc:"Counted up to 100,000."`
+	Held              int64      `json:"held" doc:"Counted up to 100,000."`
+	OldestDueAt       *time.Time `json:"oldest_due_at" doc:"Of the deliveries that are due at enabled endpoints."`
+	Endpoints         int64      `json:"endpoints"`
+	FailingEndpoints  int64      `json:"failing_endpoints"`
+	DisabledEndpoints int64      `json:"disabled_endpoints"`
+}
+
+// Backlog counts what a scope is owed, and how its endpoints are doing.
+func (s *Store) Backlog(ctx context.Context, scope Scope) (backlog Backlog, err error) {
+	var q query
+	keys := scope.endpoints(&q, "")
+	heads, within := laneHeads, "true"
+	if keys != "" {
+		heads = `WITH heads AS (SELECT o.* FROM unnest(` + keys + `) AS key, LATERAL (SELECT endpoint, due_at, retry_at FROM ferry.owed
+			WHERE size > 0 AND endpoint = key ORDER BY due_at LIMIT 1) o)`
+		within = `key = ANY (` + keys + `)`
+	}
+	count := func(condition string) string {
+		return fmt.Sprintf(`(SELECT count(*) FROM (SELECT FROM queues q, LATERAL (SELECT FROM ferry.owed WHERE endpoint = q.endpoint OFFSET 0) o
+			WHERE %s LIMIT %d) counted)`, condition, MaxCounted)
+	}
+	err = s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(heads+`, queues AS MATERIALIZED (
+				SELECT h.endpoint, greatest(h.due_at, h.retry_at) AS due_at, l.held FROM heads h,
+				LATERAL (SELECT disabled_reason IS NOT NULL AS held FROM ferry.lanes WHERE endpoint = h.endpoint OFFSET 0) l
+				WHERE h.endpoint NOT IN (SELECT key FROM ferry.endpoints WHERE deleted)
+			)
+			SELECT `+count("NOT q.held")+`, `+count("q.held")+`, (SELECT min(due_at) FROM queues WHERE NOT held AND due_at <= now()),
+				(SELECT count(*) FROM ferry.endpoints WHERE NOT deleted AND `+within+`),
+				count(*) FILTER (WHERE disabled_reason IS NULL), count(disabled_reason)
+			FROM ferry.lanes l, LATERAL (SELECT key FROM ferry.endpoints WHERE key = l.endpoint AND NOT deleted OFFSET 0) p
+			WHERE (disabled_reason IS NOT NULL OR failing_since IS NOT NULL) AND `+within, q.args...,
+		).QueryRow(into(&backlog.Pending, &backlog.Held, &backlog.OldestDueAt, &backlog.Endpoints, &backlog.FailingEndpoints, &backlog.DisabledEndpoints))
+	})
+	utc(backlog.OldestDueAt)
+	return backlog, err
+}
+
+// OldestUnrouted is when the longest-waiting event that the router has not reached was emitted.
+func (s *Store) OldestUnrouted(ctx context.Context) (at *time.Time, err error) {
+	err = s.send(ctx, func(b *pgx.Batch) {
+		b.Queue(`SELECT (SELECT ferry.key_time(event) FROM ferry.unrouted ORDER BY xid LIMIT 1)`).QueryRow(into(&at))
+	})
+	return at, err
+}
