@@ -136,9 +136,11 @@ func (a *attempt) retries() bool {
 	return slices.ContainsFunc(a.results, func(r store.Result) bool { return r.Status == store.Pending })
 }
 
-func (a *attempt) answerBytes() int {
-	if a.outcome == nil {
-		return 0
+// bytes is about the memory that the results take until they are recorded.
+func (a *attempt) bytes() int {
+	each := 768
+	if a.outcome != nil {
+		each += len(a.outcome.Headers) + len(a.outcome.Body)
 	}
-	return len(a.results) * (len(a.outcome.Headers) + len(a.outcome.Body))
+	return len(a.results) * each
 }

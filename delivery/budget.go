@@ -6,7 +6,7 @@ import "sync/atomic"
 // pool of this size, and all others another. Neither kind can therefore starve the other.
 const (
 	poolRequests = 1536
-	poolBytes    = 24 << 20
+	poolBytes    = 16 << 20
 	laneBytes    = 8 << 10
 )
 

@@ -113,12 +113,12 @@ func TestLargePayloadsFlowWithinTheBudget(t *testing.T) {
 	largest := `"` + strings.Repeat("x", 1<<20-2) + `"`
 	f.Emit("slow", "a", largest)
 	f.Emit("slow", "a", largest)
-	hanging.Await(10)
+	hanging.Await(6)
 	for _, data := range []string{"1", strconv.Quote(strings.Repeat("y", 100_000)), largest, "2", largest} {
 		f.Emit("acme", "a", data)
 	}
 	f.Await(5, "status=succeeded")
-	if held := len(hanging.Requests()); held > 24 {
+	if held := len(hanging.Requests()); held > 16 {
 		t.Errorf("hanging endpoints hold %d MiB", held)
 	}
 }

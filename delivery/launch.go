@@ -79,7 +79,7 @@ func (l *lane) attempted(p *parcel, attempt attempt, err error) {
 	if notices := l.notifier.notices(&l.target.Endpoint, before, &l.health, attempt, now); l.health != before || len(notices) > 0 {
 		entry.report = &store.Report{Endpoint: l.key, Epoch: l.target.Epoch, Health: l.health, Notices: notices}
 	}
-	l.queue.keepOnly(p, attempt.answerBytes())
+	l.queue.keepOnly(p, attempt.bytes())
 	l.unrecorded++
 	l.node.records.Add(entry)
 	if l.target.Ordered || l.unrecorded == maxUnrecorded/2 {

@@ -19,12 +19,14 @@ const (
 
 // load is one lane's request for more work.
 type load struct {
-	lane  *lane
-	want  store.Want
-	drops int
+	lane   *lane
+	tenant string
+	want   store.Want
+	drops  int
 }
 
-func (l load) weight() int { return max(l.want.Count, l.want.Bytes>>10, 8) }
+func (l load) party() string { return l.tenant }
+func (l load) weight() int   { return max(l.want.Count, l.want.Bytes>>10, 8) }
 
 // wanted is how many more deliveries the lane should have ready. An endpoint that answers
 // quickly gets a stock, so that its window never waits for the database.
@@ -84,7 +86,7 @@ func (l *lane) refill(now time.Time) {
 	}
 	q.bytes.add(want.Bytes)
 	q.loading = true
-	l.node.loads.Add(load{l, want, q.drops})
+	l.node.loads.Add(load{l, l.target.Tenant, want, q.drops})
 }
 
 // worthLoading holds back the loads that would add little to what is ready.

@@ -35,8 +35,8 @@ func newNode(ctx context.Context, e *Engine, id int64) *node {
 	n.ctx, n.end = context.WithCancel(ctx)
 	n.claims = coalesce.Queue[*lane]{Flush: n.claim, Max: laneGroup}
 	n.releases = coalesce.Queue[*lane]{Flush: n.release, Max: laneGroup}
-	n.loads = coalesce.Queue[load]{Flush: n.load, Max: loadGroup, Weight: load.weight, Rest: 2 * time.Millisecond}
-	n.records = coalesce.Queue[record]{Flush: n.record, Max: recordGroup, Weight: record.weight, Rest: 40 * time.Millisecond}
+	n.loads = coalesce.Queue[load]{Flush: n.load, Max: loadGroup, Weight: load.weight, Party: load.party, Rest: 2 * time.Millisecond}
+	n.records = coalesce.Queue[record]{Flush: n.record, Max: recordGroup, Weight: record.weight, Party: record.party, Rest: 40 * time.Millisecond}
 	return n
 }
 

@@ -137,7 +137,7 @@ func (q *queue) take(count int, asBatch bool) *parcel {
 	return p
 }
 
-// keepOnly trades a sent parcel's payloads for the bytes of its answer.
+// keepOnly trades a sent parcel's payloads for the bytes of its results.
 func (q *queue) keepOnly(p *parcel, bytes int) {
 	for _, owed := range p.items {
 		owed.Data = nil

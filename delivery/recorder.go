@@ -19,7 +19,8 @@ type record struct {
 	report  *store.Report
 }
 
-func (r record) weight() int { return max(len(r.results), 1) }
+func (r record) party() string { return r.parcel.target.Tenant }
+func (r record) weight() int   { return max(len(r.results), 1) }
 
 // record commits many attempts at once, and tells their lanes.
 func (n *node) record(records []record) {

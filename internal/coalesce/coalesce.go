@@ -2,6 +2,7 @@
 package coalesce
 
 import (
+	"slices"
 	"sync"
 	"time"
 )
@@ -14,6 +15,9 @@ type Queue[T any] struct {
 	Max int
 	// Weight is 1 for every item if nil.
 	Weight func(T) int
+	// Party, if set, needs Weight and says whose an item is. One with little waiting then goes ahead of one
+	// with much, and only each party's own items stay in order.
+	Party func(T) string
 	// Rest follows the flush of a large group, which shows that there is much to do:
 	// a moment's wait then buys a larger one, which costs less for each item.
 	Rest time.Duration
@@ -63,19 +67,44 @@ func (q *Queue[T]) run(hurry <-chan struct{}) {
 func (q *Queue[T]) take() (group []T, full bool) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	n := min(len(q.waiting), q.Max)
-	if q.Weight != nil {
-		total := 0
-		for i, item := range q.waiting[:n] {
-			if total += q.Weight(item); total > q.Max && i > 0 {
-				n = i
-				break
-			}
-		}
+	n := q.fitting()
+	if n < len(q.waiting) && q.Party != nil {
+		q.putLightFirst()
+		n = q.fitting()
 	}
 	group = q.waiting[:n:n]
 	// A copy, so that what still waits does not keep flushed items alive.
 	q.waiting = append([]T(nil), q.waiting[n:]...)
 	q.running = n > 0
 	return group, len(q.waiting) > 0
+}
+
+func (q *Queue[T]) fitting() int {
+	if q.Weight == nil {
+		return min(len(q.waiting), q.Max)
+	}
+	total := 0
+	for i, item := range q.waiting {
+		if total += q.Weight(item); total > q.Max && i > 0 {
+			return i
+		}
+	}
+	return len(q.waiting)
+}
+
+// putLightFirst moves to the back whatever a party has waiting beyond a quarter of a group.
+func (q *Queue[T]) putLightFirst() {
+	var (
+		ahead       = map[string]int{}
+		light, rest []T
+	)
+	for _, item := range q.waiting {
+		if party := q.Party(item); ahead[party] <= q.Max/4 {
+			ahead[party] += q.Weight(item)
+			light = append(light, item)
+		} else {
+			rest = append(rest, item)
+		}
+	}
+	q.waiting = slices.Concat(light, rest)
 }

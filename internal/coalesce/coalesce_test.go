@@ -1,6 +1,7 @@
 package coalesce
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -33,4 +34,15 @@ func TestEveryItemIsFlushedOnceInOrderWithinTheWeight(t *testing.T) {
 			t.Fatalf("flushed %v", flushed)
 		}
 	})
+}
+
+func TestAPartyWithLittleWaitingGoesAhead(t *testing.T) {
+	q := Queue[string]{Max: 8, Weight: func(string) int { return 1 }, Party: func(item string) string { return item[:1] }}
+	for n := range 100 {
+		q.waiting = append(q.waiting, fmt.Sprint("a", n))
+	}
+	q.waiting = append(q.waiting, "b0")
+	if group, _ := q.take(); fmt.Sprint(group) != "[a0 a1 a2 b0 a3 a4 a5 a6]" {
+		t.Errorf("the first group is %v", group)
+	}
 }

@@ -132,7 +132,8 @@ type emission struct {
 	done   chan struct{}
 }
 
-func (e *emission) weight() int { return len(e.events) + e.bytes>>10 }
+func (e *emission) party() string { return e.events[0].Tenant }
+func (e *emission) weight() int   { return len(e.events) + e.bytes>>10 }
 
 // flushEmits commits many requests together. If that fails, each is tried alone, so only the one at fault fails.
 func (s *Service) flushEmits(group []*emission) {

@@ -48,6 +48,6 @@ func New(engine *delivery.Engine, apiKey, publicURL string) (*Service, error) {
 	}
 	// Its id depends on the key, so replacing the key ends the sign-ins made with it.
 	s.root = Caller{KeyID: fmt.Sprintf("root_%x", s.rootHash[:4]), Name: "root", Scope: Admin}
-	s.emits = coalesce.Queue[*emission]{Flush: s.flushEmits, Max: emitGroupKiB, Weight: (*emission).weight, Rest: time.Millisecond}
+	s.emits = coalesce.Queue[*emission]{Flush: s.flushEmits, Max: emitGroupKiB, Weight: (*emission).weight, Party: (*emission).party, Rest: time.Millisecond}
 	return s, nil
 }
