@@ -5,7 +5,7 @@ import "sync/atomic"
 // Beyond one request and laneBytes that each lane may always have, healthy lanes share one
 // pool of this size, and all others another. Neither kind can therefore starve the other.
 const (
-	poolRequests = 1536
+	poolRequests = 1024
 	poolBytes    = 16 << 20
 	laneBytes    = 8 << 10
 )

@@ -74,7 +74,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 		lanes = node.laneCount()
 	}
 	out <- gauge("ferry_lanes", "Endpoints that this node is working for.", lanes)
-	out <- gauge("ferry_shared_requests_in_use", "Of the 3,072 requests that this node's lanes share.", m.engine.requests.used())
+	out <- gauge("ferry_shared_requests_in_use", "Of the 2,048 requests that this node's lanes share.", m.engine.requests.used())
 	out <- gauge("ferry_shared_bytes_in_use", "Of the 32 MiB of payloads that this node's lanes share.", m.engine.bytes.used())
 
 	m.mu.Lock()

@@ -22,7 +22,7 @@ groups:
         labels: { severity: page }
         annotations: { summary: "Most attempts fail. Check DNS, the proxy and the network." }
       - alert: FerryNodeCrowded
-        expr: ferry_lanes > 8000 or ferry_shared_requests_in_use > 2500
+        expr: ferry_lanes > 8000 or ferry_shared_requests_in_use > 1500
         for: 15m
         labels: { severity: ticket }
         annotations: { summary: "{{ $labels.instance }} is near its limits. Add a node." }
