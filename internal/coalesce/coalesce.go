@@ -54,7 +54,7 @@ func (q *Queue[T]) Hurry() {
 func (q *Queue[T]) run(hurry <-chan struct{}) {
 	for group, full := q.take(); len(group) > 0; group, full = q.take() {
 		q.Flush(group)
-		if len(group) >= largeGroup && !full {
+		if q.Rest > 0 && len(group) >= largeGroup && !full {
 			select {
 			case <-hurry:
 			case <-time.After(q.Rest):

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -48,6 +47,6 @@ func New(engine *delivery.Engine, apiKey, publicURL string) (*Service, error) {
 	}
 	// Its id depends on the key, so replacing the key ends the sign-ins made with it.
 	s.root = Caller{KeyID: fmt.Sprintf("root_%x", s.rootHash[:4]), Name: "root", Scope: Admin}
-	s.emits = coalesce.Queue[*emission]{Flush: s.flushEmits, Max: emitGroupKiB, Weight: (*emission).weight, Party: (*emission).party, Rest: time.Millisecond}
+	s.emits = coalesce.Queue[*emission]{Flush: s.flushEmits, Max: emitGroupKiB, Weight: (*emission).weight, Party: (*emission).party}
 	return s, nil
 }
