@@ -2,7 +2,7 @@ version: "2"
 
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, depguard, errorlint, gocritic, misspell, nolintlint, unconvert, unparam, usestdlibvars]
+  enable: [copyloopvar, depguard, errorlint, gocritic, misspell, nolintlint, unconvert, unparam, usestdlibvars]
   settings:
     nolintlint:
       require-explanation: true

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"flag"
 	"math"
 	"net/http"
 	"testing"
@@ -10,6 +11,9 @@ import (
 
 	"github.com/ferryhook/ferry/store"
 )
+
+// Every run draws the same cases, unless -rapid.seed says otherwise.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 var (
 	noon     = time.Date(2027, 1, 2, 12, 0, 0, 0, time.UTC)

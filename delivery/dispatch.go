@@ -46,6 +46,9 @@ func (e *Engine) dispatch(ctx context.Context) (yield, error) {
 	}
 	news, sleeping, err := e.store.Dispatch(ctx, node.id, node.laneCount() < maxLanes, laneGroup, jobPatience)
 	found := len(news) + len(sleeping)
+	if found == 0 && node.laneCount() == 0 {
+		return dormant, err
+	}
 	if err != nil || found == 0 {
 		return nothing, err
 	}

@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"math"
 	"time"
 
 	"github.com/ferryhook/ferry/store"
@@ -9,8 +10,9 @@ import (
 const (
 	// After this many retryable failures in a row, an endpoint gets one probe at a time.
 	breakerThreshold = 5
-	// The gap between probes doubles from the first to the last of these.
-	firstProbeGap = 250 * time.Millisecond
+	// The gap between probes grows so that a recovery is noticed within about a third of the outage's length.
+	firstProbeGap = 100 * time.Millisecond
+	probeGrowth   = 1.3
 	maxProbeGap   = 30 * time.Second
 	// The longest that Retry-After holds up a whole endpoint.
 	maxPause = time.Hour
@@ -54,6 +56,6 @@ func nextHealth(h store.Health, o outcome, settings store.Settings, probe bool, 
 
 // probeGap stays below the endpoint's own schedule, so the breaker never makes a lone delivery's retry late.
 func probeGap(probes int64, policy store.RetryPolicy) time.Duration {
-	n := int(min(probes, 20))
-	return min(firstProbeGap<<n, retryWait(policy, n+1)*2/3, maxProbeGap)
+	n := int(min(probes, 30))
+	return min(time.Duration(float64(firstProbeGap)*math.Pow(probeGrowth, float64(n))), retryWait(policy, n+1)*2/3, maxProbeGap)
 }

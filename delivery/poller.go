@@ -20,10 +20,11 @@ const (
 type yield int
 
 const (
-	nothing  yield = iota
-	some           // poll again soon, or when nudged
-	plenty         // let more gather first: larger rounds cost less for each item
-	overflow       // more is waiting
+	dormant yield = iota // nothing, and nothing that could come is urgent
+	nothing
+	some     // poll again soon, or when nudged
+	plenty   // let more gather first: larger rounds cost less for each item
+	overflow // more is waiting
 )
 
 // poller repeats a step, as Postgres has no way to announce new rows that is cheap for writers.
@@ -53,6 +54,10 @@ func (p poller) run(ctx context.Context, log *slog.Logger, name string, step fun
 		if found > nothing {
 			lastFound = time.Now()
 		}
+		slowest := idlePoll
+		if found == dormant {
+			slowest *= 3
+		}
 		switch {
 		case failing:
 			sleep(ctx, errorPause)
@@ -62,7 +67,7 @@ func (p poller) run(ctx context.Context, log *slog.Logger, name string, step fun
 			select {
 			case <-p:
 			case <-ctx.Done():
-			case <-time.After(min(max(time.Since(lastFound)/20, quickPoll), idlePoll)):
+			case <-time.After(min(max(time.Since(lastFound)/20, quickPoll), slowest)):
 			}
 		}
 	}

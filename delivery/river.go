@@ -48,7 +48,7 @@ func (e *Engine) newRiver(pool *pgxpool.Pool) (*river.Client[pgx.Tx], error) {
 		},
 		PollOnly:          true,
 		FetchCooldown:     time.Millisecond,
-		FetchPollInterval: 500 * time.Millisecond,
+		FetchPollInterval: time.Second,
 		// Jobs hold no state and are inserted again as needed, so River neither retries nor keeps them.
 		MaxAttempts:                 1,
 		JobTimeout:                  jobTimeout,

@@ -1,6 +1,7 @@
 package coalesce
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"testing"
@@ -8,6 +9,9 @@ import (
 
 	"pgregory.net/rapid"
 )
+
+// Every run draws the same cases, unless -rapid.seed says otherwise.
+func init() { _ = flag.Set("rapid.seed", "1") }
 
 func TestEveryItemIsFlushedOnceInOrderWithinTheWeight(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {

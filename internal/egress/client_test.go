@@ -37,7 +37,7 @@ func TestConnectionsAreReused(t *testing.T) {
 		var round sync.WaitGroup
 		for range senders {
 			round.Go(func() {
-				if _, _, err := post(t.Context(), c, server.URL); err != nil {
+				if _, err := post(t.Context(), c, server.URL); err != nil {
 					t.Error(err)
 				}
 			})
@@ -125,9 +125,9 @@ func TestSocketBudget(t *testing.T) {
 	defer cancel()
 	arrived := make(chan struct{})
 	hanging := serveTCP(t, func(conn *net.TCPConn) { close(arrived); _, _ = io.Copy(io.Discard, conn) })
-	go func() { _, _, _ = post(ctx, c, "http://"+hanging) }()
+	go func() { _, _ = post(ctx, c, "http://"+hanging) }()
 	<-arrived
-	if _, _, err := post(t.Context(), derived, plain.URL); !errors.Is(err, ErrBusy) {
+	if _, err := post(t.Context(), derived, plain.URL); !errors.Is(err, ErrBusy) {
 		t.Errorf("got %v, want ErrBusy", err)
 	}
 	cancel()

@@ -2,6 +2,7 @@ package egress
 
 import (
 	"context"
+	"errors"
 	"io"
 	"net"
 	"net/netip"
@@ -58,7 +59,7 @@ func TestFallsBackFromASilentAddress(t *testing.T) {
 		if conn != winner || time.Since(start) != fallbackDelay {
 			t.Errorf("got %v, %v after %v", conn, err, time.Since(start))
 		}
-		if _, err := loserPeer.Read(make([]byte, 1)); err != io.EOF {
+		if _, err := loserPeer.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 			t.Errorf("the late connection was not closed: %v", err)
 		}
 	})
@@ -78,7 +79,7 @@ func TestStalledHandshakeEndsWithItsRequest(t *testing.T) {
 	address := serveTCP(t, func(conn *net.TCPConn) { _, _ = io.Copy(io.Discard, conn); close(closed) })
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)
 	defer cancel()
-	_, _, err := post(ctx, client(t, Config{Policy: loopback}), "https://"+address)
+	_, err := post(ctx, client(t, Config{Policy: loopback}), "https://"+address)
 	if reason, _ := Explain(err); reason != ReasonTimeout {
 		t.Errorf("got %s from %v", reason, err)
 	}

@@ -47,34 +47,34 @@ func client(t *testing.T, config Config) *Client {
 	return c
 }
 
-// post sends a request as a delivery does, and returns the answer with its body.
-func post(ctx context.Context, c *Client, url string) (*http.Response, string, error) {
+// post sends a request as a delivery does, and returns the body of the answer.
+func post(ctx context.Context, c *Client, url string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url+"?token=hunter2", strings.NewReader(payload))
 	if err != nil {
-		return nil, "", err
+		return "", err
 	}
 	request.Header["Idempotency-Key"] = nil
 	response, err := c.RoundTrip(request)
 	if err != nil {
-		return nil, "", err
+		return "", err
 	}
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	return response, string(body), err
+	return string(body), err
 }
 
 func expectAnswer(t *testing.T, c *Client, url, want string) {
 	t.Helper()
-	if _, got, err := post(t.Context(), c, url); err != nil || got != want {
+	if got, err := post(t.Context(), c, url); err != nil || got != want {
 		t.Fatalf("got %q, %v; want %q", got, err, want)
 	}
 }
 
 func expectFailure(t *testing.T, c *Client, url string, wantReason Reason, wantText string) {
 	t.Helper()
-	_, _, err := post(t.Context(), c, url)
+	_, err := post(t.Context(), c, url)
 	if reason, text := Explain(err); err == nil || reason != wantReason || !strings.Contains(text, wantText) || strings.Contains(text, "hunter2") {
 		t.Errorf("got %s, %q from %v; want %s, %q", reason, text, err, wantReason, wantText)
 	}
