@@ -13,7 +13,7 @@ linters:
         applications:
           list-mode: strict
           files: ["${base-path}/*.go", "!$test"]
-          allow: [$gostd, github.com/jackc/pgx/v5$]
+          allow: [$gostd, github.com/jackc/pgx/v5$, github.com/ferryhook/ferry/internal/parsed]
         signing:
           list-mode: strict
           files: ["${base-path}/signing/*.go", "!$test"]

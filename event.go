@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"time"
 	"unicode/utf8"
+
+	"github.com/ferryhook/ferry/internal/parsed"
 )
 
 // The limits of an event. The SQL function ferry.emit enforces the same ones.
@@ -91,7 +93,9 @@ func (e Event) Encode() (json.RawMessage, error) {
 
 func encodeData(value any) (json.RawMessage, error) {
 	data, raw := value.(json.RawMessage)
-	if !raw {
+	if known, ok := value.(parsed.JSON); ok {
+		data = json.RawMessage(known)
+	} else if !raw {
 		var buffer bytes.Buffer
 		encoder := json.NewEncoder(&buffer)
 		encoder.SetEscapeHTML(false)

@@ -45,7 +45,7 @@ func (b *batchEvents) decode(traceparent string) (events []ops.EventInput, err e
 		if err := ops.Decode(b[i], &event); err != nil {
 			return nil, ops.InBatch(i, err)
 		}
-		event.Traceparent = cmp.Or(event.Traceparent, traceparent)
+		event.Traceparent, event.Parsed = cmp.Or(event.Traceparent, traceparent), true
 		events = append(events, event)
 	}
 	return events, nil
@@ -73,7 +73,7 @@ func (h *Handler) emitRoutes() {
 			}
 			traceparent, end := h.traceEmit(c)
 			defer end()
-			event.Tenant, event.Traceparent = p.Tenant, cmp.Or(event.Traceparent, traceparent)
+			event.Tenant, event.Traceparent, event.Parsed = p.Tenant, cmp.Or(event.Traceparent, traceparent), true
 			emitted, err := h.ops.Emit(c, c.caller, event)
 			return emitResult{emitted}, err
 		})

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/ferryhook/ferry"
+	"github.com/ferryhook/ferry/internal/parsed"
 	"github.com/ferryhook/ferry/store"
 )
 
@@ -38,6 +39,8 @@ type EventInput struct {
 	ID          string          `json:"id,omitempty" example:"order-7-created" doc:"The idempotency key; generated if absent."`
 	DeliverAt   string          `json:"deliver_at,omitempty" format:"date-time" doc:"Holds the event back until then."`
 	Traceparent string          `json:"traceparent,omitempty" doc:"The request's traceparent header if absent."`
+	// Parsed says that Data was cut out of a JSON document.
+	Parsed bool `json:"-"`
 }
 
 // JSONEnvelope implements exactjson.Envelope.
@@ -109,18 +112,22 @@ func (s *Service) checkEvent(ctx context.Context, caller Caller, input EventInpu
 	if err != nil {
 		return store.Event{}, err
 	}
-	data, err := ferry.Event{Tenant: tenant, Type: input.Type, Data: input.Data, ID: input.ID, DeliverAt: deliverAt, Traceparent: input.Traceparent}.Encode()
+	var data any = input.Data
+	if input.Parsed {
+		data = parsed.JSON(input.Data)
+	}
+	encoded, err := ferry.Event{Tenant: tenant, Type: input.Type, Data: data, ID: input.ID, DeliverAt: deliverAt, Traceparent: input.Traceparent}.Encode()
 	if err != nil {
 		return store.Event{}, err
 	}
-	event := store.Event{Tenant: tenant, ID: input.ID, Type: input.Type, Data: data, Traceparent: input.Traceparent}
+	event := store.Event{Tenant: tenant, ID: input.ID, Type: input.Type, Data: encoded, Traceparent: input.Traceparent}
 	if event.ID == "" {
 		event.ID = store.NewEventID()
 	}
 	if !deliverAt.IsZero() {
 		event.DeliverAt = &deliverAt
 	}
-	return event, s.engine.CheckData(ctx, event.Type, data)
+	return event, s.engine.CheckData(ctx, event.Type, encoded)
 }
 
 // emission is one request's events on their way to a commit.
