@@ -57,7 +57,7 @@ func compile(source string, condition bool) (*Program, error) {
 		if err := addPayments(ast.NativeRep()); err != nil {
 			return nil, err
 		}
-		ast, issues = env.Check(ast)
+		ast, issues = check(env, ast)
 	}
 	if issues.Err() != nil {
 		first := issues.Errors()[0]
@@ -71,6 +71,15 @@ func compile(source string, condition bool) (*Program, error) {
 		return nil, fmt.Errorf("has an error: %w", err)
 	}
 	return &Program{program}, nil
+}
+
+// checking is held because cel-go's checker fills a shared cache without a lock when it reports an unknown name.
+var checking sync.Mutex
+
+func check(env *cel.Env, ast *cel.Ast) (*cel.Ast, *cel.Issues) {
+	checking.Lock()
+	defer checking.Unlock()
+	return env.Check(ast)
 }
 
 // Input is one event's variables.
