@@ -6,9 +6,6 @@ import (
 	"time"
 )
 
-// Outpost goes on writing its log after the last arrival.
-const outpostRest = 3 * time.Second
-
 // each runs a row on a node of its own, which has the work's endpoints.
 func (b *bench) each(works []work, measure func(*node, work)) {
 	for _, w := range works {
@@ -38,10 +35,7 @@ func (b *bench) throughput() {
 	}, func(n *node, w work) {
 		measures := []func() float64{func() float64 { return b.limit(w) }, func() float64 { return n.settledRate(w) }}
 		if outpost := b.outpost(w); outpost != nil {
-			measures = append(measures, func() float64 {
-				defer b.pause(outpostRest)
-				return b.rate(w, outpost)
-			})
+			measures = append(measures, func() float64 { return b.rate(w, outpost) })
 		}
 		rates, peer, ratio := interleave(measures...), any("-"), "-"
 		if len(rates) > 2 {

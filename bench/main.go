@@ -115,6 +115,7 @@ func interleave[T float64 | time.Duration](measures ...func() T) []T {
 	samples, medians := make([][]T, len(measures)), make([]T, len(measures))
 	for range *rounds {
 		for i, measure := range measures {
+			awaitQuiet()
 			samples[i] = append(samples[i], measure())
 			medians[i] = quantile(samples[i], .5)
 		}

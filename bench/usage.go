@@ -35,6 +35,23 @@ func (n *node) processorTime() map[int]time.Duration {
 	return used
 }
 
+// awaitQuiet lets what the last measurement left in the background finish, such as a peer's log writing.
+func awaitQuiet() {
+	const window, ticksInWindow = 500 * time.Millisecond, 50
+	busyTicks := func() (ticks int) {
+		var user, nice, system int
+		stat, _ := os.ReadFile("/proc/stat")
+		_, _ = fmt.Sscanf(string(stat), "cpu %d %d %d", &user, &nice, &system) // all zero without /proc
+		return user + nice + system
+	}
+	for range 60 {
+		before := busyTicks()
+		if time.Sleep(window); busyTicks()-before < ticksInWindow/5 {
+			return
+		}
+	}
+}
+
 // idleUse is the share of one core that Ferry and Postgres use with nothing to do.
 func (n *node) idleUse() string {
 	const window = 20 * time.Second
