@@ -4,6 +4,12 @@ BEGIN
     RAISE EXCEPTION USING ERRCODE = code, MESSAGE = message;
 END $$;
 
+-- By index even while the table's statistics say that it is empty.
+CREATE FUNCTION ferry.event(tenant text, id text) RETURNS ferry.events LANGUAGE plpgsql SET enable_seqscan = off AS $$
+BEGIN
+    RETURN (SELECT e FROM ferry.events e WHERE e.tenant = $1 COLLATE "C" AND e.id = $2 COLLATE "C");
+END $$;
+
 -- Whether an event counts as gone with its tenant, so that its id is free although its row is not yet.
 CREATE FUNCTION ferry.erased(kept ferry.events) RETURNS boolean LANGUAGE plpgsql AS $$
 BEGIN
@@ -50,12 +56,13 @@ END $$;
 -- With quiet, a conflicting id gives null instead of an error.
 CREATE FUNCTION ferry.emit(tenant text, type text, data text, id text DEFAULT NULL,
     deliver_at timestamptz DEFAULT NULL, traceparent text DEFAULT NULL, quiet boolean DEFAULT false)
-RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+RETURNS text LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 #variable_conflict use_variable
 DECLARE
     problem text;
     payload bytea;
     new_key bigint;
+    micros bigint;
     kept ferry.events;
 BEGIN
     -- Trimmed as bytes, which unlike text needs no pass over the whole value.
@@ -96,13 +103,14 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = problem;
     END IF;
 
+    new_key := ferry.new_key();
     IF id IS NULL OR id = '' THEN
-        -- A UUIDv7: a random UUID with the time in front and the version bits changed.
-        id := 'evt_' || encode(set_bit(set_bit(overlay(uuid_send(gen_random_uuid())
-            PLACING substr(int8send((date_part('epoch', clock_timestamp()) * 1000)::bigint), 3) FROM 1), 52, 1), 53, 1), 'hex')::uuid;
+        -- A UUIDv7 of the key's time and counter, so it is as unique as the key; the rest is random.
+        micros := (new_key >> 12) + 1735689600000000;
+        id := 'evt_' || encode(int8send((micros / 1000 << 16) + 28672 + micros % 1000 * 4)
+            || int8send((new_key % 4096 - 8192 << 50) + (random() * 1e15)::bigint), 'hex')::uuid;
     END IF;
     LOOP
-        new_key := ferry.new_key();
         INSERT INTO ferry.events (key, tenant, id, type, data, deliver_at, traceparent)
         VALUES (new_key, tenant, id, type, payload, deliver_at, nullif(traceparent, ''))
         ON CONFLICT ON CONSTRAINT events_id DO NOTHING;
@@ -110,8 +118,8 @@ BEGIN
             INSERT INTO ferry.unrouted (event, tenant, type, size, deliver_at) VALUES (new_key, tenant, type, length(payload), deliver_at);
             RETURN id;
         END IF;
-        SELECT * INTO kept FROM ferry.events e WHERE e.tenant = tenant COLLATE "C" AND e.id = id COLLATE "C";
-        EXIT WHEN FOUND AND NOT ferry.erased(kept); -- not found: it was pruned just now
+        kept := ferry.event(tenant, id);
+        EXIT WHEN kept.key IS NOT NULL AND NOT ferry.erased(kept); -- not found: it was pruned just now
         DELETE FROM ferry.events e WHERE e.key = kept.key;
     END LOOP;
     IF ferry.repeats(kept, type, payload, deliver_at) THEN

@@ -30,20 +30,43 @@ type eventName struct{ tenant, id string }
 
 const queueAdded = `INSERT INTO ferry.unrouted (event, tenant, type, size, deliver_at) SELECT key, tenant, type, size, deliver_at FROM added`
 
-// A repeat is skipped, an erased event is replaced, and a conflict fails the whole statement.
-const insertEvents = `
-	WITH added AS (
-		INSERT INTO ferry.events AS kept (tenant, id, type, data, deliver_at, traceparent)
-		SELECT tenant, id, type, data, deliver_at, nullif(traceparent, '')
-		FROM unnest($1::text[], $2::text[], $3::text[], $4::bytea[], $5::timestamptz[], $6::text[])
-			AS e (tenant, id, type, data, deliver_at, traceparent)
-		ON CONFLICT ON CONSTRAINT events_id DO UPDATE
+func insertEventsSQL(onConflict, result string) string {
+	return `
+		WITH added AS (
+			INSERT INTO ferry.events AS kept (tenant, id, type, data, deliver_at, traceparent)
+			SELECT tenant, id, type, data, deliver_at, nullif(traceparent, '')
+			FROM unnest($1::text[], $2::text[], $3::text[], $4::bytea[], $5::timestamptz[], $6::text[])
+				AS e (tenant, id, type, data, deliver_at, traceparent)
+			` + onConflict + `
+			RETURNING key, tenant, id, type, length(data) AS size, deliver_at
+		)` + result
+}
+
+var (
+	insertNewEvents = insertEventsSQL("", queueAdded)
+	// A repeat is skipped, an erased event is replaced, and a conflict fails the whole statement.
+	insertEvents = insertEventsSQL(`ON CONFLICT ON CONSTRAINT events_id DO UPDATE
 		SET key = CASE WHEN ferry.erased(kept) THEN excluded.key ELSE ferry.fail_conflict(kept.id)::bigint END,
 			type = excluded.type, data = excluded.data, deliver_at = excluded.deliver_at, traceparent = excluded.traceparent
-		WHERE NOT ferry.repeats(kept, excluded.type, excluded.data, excluded.deliver_at)
-		RETURNING key, tenant, id, type, length(data) AS size, deliver_at
-	), queued AS (` + queueAdded + `)
-	SELECT tenant, id FROM added`
+		WHERE NOT ferry.repeats(kept, excluded.type, excluded.data, excluded.deliver_at)`,
+		`, queued AS (`+queueAdded+`) SELECT tenant, id FROM added`)
+)
+
+func eventArgs(events []Event) []any {
+	return []any{
+		column(events, func(e *Event) string { return e.Tenant }),
+		column(events, func(e *Event) string { return e.ID }),
+		column(events, func(e *Event) string { return e.Type }),
+		column(events, func(e *Event) []byte { return e.Data }),
+		column(events, func(e *Event) *time.Time { return e.DeliverAt }),
+		column(events, func(e *Event) string { return e.Traceparent }),
+	}
+}
+
+// InsertNewEvents is InsertEvents for ids that have just been generated, and so need no looking up.
+func (s *Store) InsertNewEvents(ctx context.Context, events []Event) error {
+	return s.send(ctx, func(b *pgx.Batch) { b.Queue(insertNewEvents, eventArgs(events)...) })
+}
 
 // InsertEvents commits checked events, all or none, and reports which of them were new.
 // It waits at most patience for another transaction that is emitting one of the same ids.
@@ -63,14 +86,7 @@ func (s *Store) InsertEvents(ctx context.Context, events []Event, patience time.
 	err = s.send(ctx, func(b *pgx.Batch) {
 		b.Queue(`SELECT set_config('lock_timeout', $1, true)`, fmt.Sprint(patience.Milliseconds()))
 		var name eventName
-		b.Queue(insertEvents,
-			column(distinct, func(e *Event) string { return e.Tenant }),
-			column(distinct, func(e *Event) string { return e.ID }),
-			column(distinct, func(e *Event) string { return e.Type }),
-			column(distinct, func(e *Event) []byte { return e.Data }),
-			column(distinct, func(e *Event) *time.Time { return e.DeliverAt }),
-			column(distinct, func(e *Event) string { return e.Traceparent }),
-		).Query(each(func() { added[first[name]] = true }, &name.tenant, &name.id))
+		b.Queue(insertEvents, eventArgs(distinct)...).Query(each(func() { added[first[name]] = true }, &name.tenant, &name.id))
 	})
 	if refusal, ok := errors.AsType[*pgconn.PgError](err); ok && refusal.Code == "23505" {
 		return nil, ConflictError(refusal.Message)

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -87,6 +88,7 @@ func (s *Service) emit(ctx context.Context, caller Caller, inputs []EventInput) 
 			return nil, i, err
 		}
 		e.bytes += len(e.events[i].Data)
+		e.hasIDs = e.hasIDs || input.ID != ""
 	}
 	if e.weight() > emitGroupKiB/4 {
 		s.emitAlone(e)
@@ -134,6 +136,7 @@ func (s *Service) checkEvent(ctx context.Context, caller Caller, input EventInpu
 type emission struct {
 	events []store.Event
 	bytes  int
+	hasIDs bool // of the caller's, which may have been used before
 	added  []bool
 	err    error
 	done   chan struct{}
@@ -150,7 +153,12 @@ func (s *Service) flushEmits(group []*emission) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), emitTimeout)
 	defer cancel()
-	added, err := s.store.InsertEvents(ctx, events, groupPatience)
+	added, err := make([]bool, len(events)), error(nil)
+	if slices.ContainsFunc(group, func(e *emission) bool { return e.hasIDs }) {
+		added, err = s.store.InsertEvents(ctx, events, groupPatience)
+	} else {
+		err = s.store.InsertNewEvents(ctx, events)
+	}
 	s.engine.Emitted()
 	for _, e := range group {
 		if err != nil {
