@@ -61,7 +61,7 @@ func New(engine *delivery.Engine, config Config) (*Handler, error) {
 
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) { h.mux.ServeHTTP(w, r) }
 
-// Close ends waiting long polls and fails /readyz. Give it to http.Server.RegisterOnShutdown.
+// Close ends waiting long polls and fails /readyz. Call it when shutdown begins.
 func (h *Handler) Close() { h.close() }
 
 func humaConfig() huma.Config {

@@ -26,6 +26,7 @@ func TestSIGTERMDuringALastAttemptDrainsAndRecordsIt(t *testing.T) {
 	ferrytest.Eventually(t, "the node is no longer ready", func() bool {
 		return leaver.process.Call(t.Context(), http.MethodGet, "/readyz", nil, nil) != nil
 	})
+	ferrytest.Must(t, leaver.process.Call(t.Context(), http.MethodGet, "/healthz", nil, nil))
 	answer()
 	leaver.awaitCleanExit()
 

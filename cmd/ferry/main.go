@@ -56,7 +56,9 @@ func (c console) complain(exitCode int, message string) int {
 	return exitCode
 }
 
-var stopSignals = []os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP}
+// Listening for a hang-up that is being ignored would undo nohup.
+var stopSignals = slices.DeleteFunc([]os.Signal{os.Interrupt, syscall.SIGTERM, syscall.SIGHUP},
+	func(s os.Signal) bool { return s == syscall.SIGHUP && signal.Ignored(s) })
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), stopSignals...)

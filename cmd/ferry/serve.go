@@ -95,16 +95,23 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(e
 	}
 	defer listener.Close()
 	s.PublicURL = cmp.Or(s.PublicURL, "http://"+listener.Addr().String())
-	server, err := newServer(engine, s, c.Role)
+	server, err := newServer(ctx, engine, s, c.Role)
 	if err != nil {
 		return err
 	}
 
 	group, ctx := errgroup.WithContext(ctx)
-	if c.Role != "api" {
-		group.Go(func() error { return engine.Run(ctx) })
-	}
-	group.Go(func() error { return serveUntil(ctx, server, listener) })
+	// The server outlasts the engine, so that a probe sees a node that drains, and not one that is dead.
+	drained, markDrained := context.WithCancel(context.WithoutCancel(ctx))
+	group.Go(func() error {
+		defer markDrained()
+		if c.Role == "api" {
+			<-ctx.Done()
+			return nil
+		}
+		return engine.Run(ctx)
+	})
+	group.Go(func() error { return serveUntil(drained, server, listener) })
 	log.Info("ferry is running", "version", version.Number, "listen", listener.Addr().String(), "role", c.Role)
 	ready(engine, s.PublicURL)
 	<-ctx.Done()
@@ -112,7 +119,7 @@ func (c *serveCommand) serve(ctx context.Context, log *slog.Logger, ready func(e
 	return group.Wait()
 }
 
-func newServer(engine *delivery.Engine, s settings, role string) (*http.Server, error) {
+func newServer(ctx context.Context, engine *delivery.Engine, s settings, role string) (*http.Server, error) {
 	pages, err := web.New(engine, web.Config{APIKey: s.APIKey, PublicURL: s.PublicURL, ProductName: s.ProductName, FrameOrigins: s.FrameOrigins})
 	if err != nil {
 		return nil, err
@@ -133,7 +140,7 @@ func newServer(engine *delivery.Engine, s settings, role string) (*http.Server, 
 	if role == "worker" {
 		server.Handler = handler.Probes()
 	}
-	server.RegisterOnShutdown(handler.Close)
+	context.AfterFunc(ctx, handler.Close)
 	return server, nil
 }
 
