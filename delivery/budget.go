@@ -2,11 +2,12 @@ package delivery
 
 import "sync/atomic"
 
-// Beyond one request and laneBytes that each lane may always have, healthy lanes share one
-// pool of this size, and all others another. Neither kind can therefore starve the other.
+// Beyond one request and laneBytes that each lane may always have, healthy lanes share one pool
+// and all others another, so neither kind can starve the other. Slow lanes hold their bytes for longer.
 const (
 	poolRequests = 1024
-	poolBytes    = 16 << 20
+	healthyBytes = 16 << 20
+	otherBytes   = 32 << 20
 	laneBytes    = 8 << 10
 )
 
@@ -21,8 +22,8 @@ const (
 
 // budget bounds a resource for the process.
 type budget struct {
-	size, floor    int
-	healthy, other atomic.Int64
+	healthySize, otherSize, floor int
+	healthy, other                atomic.Int64
 }
 
 func (b *budget) used() int64 { return b.healthy.Load() + b.other.Load() }
@@ -39,10 +40,10 @@ func (b *budget) newShare() share { return share{budget: b, pool: &b.other} }
 // room is how much more the lane may take. No lane gets more than it leaves free,
 // so greedy lanes converge on equal parts and a newcomer always finds some.
 func (s *share) room(standing standing) int {
-	pool, size := &s.budget.other, s.budget.size
+	pool, size := &s.budget.other, s.budget.otherSize
 	switch standing {
 	case healthy:
-		pool = &s.budget.healthy
+		pool, size = &s.budget.healthy, s.budget.healthySize
 	case troubled:
 		size /= 2
 	}
@@ -57,6 +58,11 @@ func (s *share) room(standing standing) int {
 		s.pool, free = pool, free-s.shared()
 	}
 	return own + max(free-s.shared()+1, 0)/2
+}
+
+// crowded reports whether a troubled lane that holds nothing would be refused this much.
+func (s *share) crowded(amount int) bool {
+	return s.budget.otherSize/2-int(s.budget.other.Load()) < 2*amount
 }
 
 // add takes an amount, or gives it back if negative.

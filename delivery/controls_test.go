@@ -149,3 +149,11 @@ func TestCommittedEventsThatBreakTheirSchemaFailVisibly(t *testing.T) {
 	replay(a, e, ft.Object{"since": "1h"})
 	equal(t, "sent", bodies(receiver.Await(2)), []string{"1", "2"})
 }
+
+func TestARetriedBatchIsNotKeptOutByTheBacklogBehindIt(t *testing.T) {
+	f := start(t)
+	receiver := ft.Receive(t, failsFirst)
+	f.AddEndpoint("acme", receiver.URL, ft.Object{"ordered": true, "batch": ft.Object{"max_events": 1000, "max_wait": "0s"}})
+	f.Exec(`SELECT ferry.emit('acme', 'a', to_json(repeat('x', 50000))) FROM generate_series(1, 300)`)
+	awaitRows(f, 300, "ferry.finished WHERE status = 'succeeded'")
+}

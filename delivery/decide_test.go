@@ -125,7 +125,7 @@ func TestDisablingNeedsBothCountAndDuration(t *testing.T) {
 
 func TestBudgetsStayBoundedAndNoKindOfLaneStarvesAnother(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		b := &budget{size: 1000, floor: 1}
+		b := &budget{healthySize: 1000, otherSize: 1000, floor: 1}
 		lanes := make([]share, rapid.IntRange(1, 300).Draw(t, "lanes"))
 		for i := range lanes {
 			lanes[i] = b.newShare()

@@ -57,9 +57,10 @@ type Engine struct {
 	policy    egress.Policy
 	client    *egress.Client
 
-	clock      clock
-	catalogue  catalogue
-	identities identities
+	clock       clock
+	catalogue   catalogue
+	identities  identities
+	pullNotices pullNotifiers
 	// Costly expressions and schemas slow their own tenant's deliveries, and leave the processor to others.
 	evaluators seats.Limit
 	requests   budget
@@ -97,8 +98,8 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Engine, error
 		retention:  cmp.Or(config.Retention, 720*time.Hour),
 		policy:     policy,
 		client:     egress.NewClient(egress.Config{Policy: policy, RootCAs: config.RootCAs, Proxy: config.Proxy}),
-		requests:   budget{size: poolRequests, floor: 1},
-		bytes:      budget{size: poolBytes, floor: laneBytes},
+		requests:   budget{healthySize: poolRequests, otherSize: poolRequests, floor: 1},
+		bytes:      budget{healthySize: healthyBytes, otherSize: otherBytes, floor: laneBytes},
 		evaluators: seats.Limit{Seats: 2},
 		router:     newPoller(),
 		dispatcher: newPoller(),

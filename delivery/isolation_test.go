@@ -118,7 +118,7 @@ func TestLargePayloadsFlowWithinTheBudget(t *testing.T) {
 		f.Emit("acme", "a", data)
 	}
 	f.Await(5, "status=succeeded")
-	if held := len(hanging.Requests()); held > 16 {
+	if held := len(hanging.Requests()); held > 32 {
 		t.Errorf("hanging endpoints hold %d MiB", held)
 	}
 }

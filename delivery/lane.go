@@ -45,7 +45,7 @@ type lane struct {
 	lastDuration       time.Duration
 	lastActive         time.Time
 	nextSend           time.Time // by the rate limit
-	blockedUntil       time.Time // by an ordered retry, or a fault of Ferry's own
+	blockedUntil       time.Time // by an ordered retry, a fault of Ferry's own, or to give way
 	leaving, closed    bool
 
 	timer        *time.Timer

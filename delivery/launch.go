@@ -1,8 +1,10 @@
 package delivery
 
 import (
+	"math/rand/v2"
 	"time"
 
+	"github.com/ferryhook/ferry/internal/egress"
 	"github.com/ferryhook/ferry/store"
 )
 
@@ -27,6 +29,9 @@ func (l *lane) launch(now time.Time) {
 			return
 		}
 		standing, unloaded := l.standing(now), q.unloadedBytes()
+		if len(q.ready) > 1 && q.bytes.room(standing) < unloaded {
+			q.dropFrom(1) // the lane's own stock must not keep out the batch that is ahead of it
+		}
 		if l.requests.room(standing) < 1 || q.bytes.room(standing) < unloaded {
 			l.awaitBudget(now)
 			return
@@ -79,6 +84,10 @@ func (l *lane) attempted(p *parcel, attempt attempt, err error) {
 	if notices := l.notifier.notices(&l.target.Endpoint, before, &l.health, attempt, now); l.health != before || len(notices) > 0 {
 		entry.report = &store.Report{Endpoint: l.key, Epoch: l.target.Epoch, Health: l.health, Notices: notices}
 	}
+	if l.standing(now) == troubled && p.bytes > laneBytes && l.queue.bytes.crowded(p.bytes) {
+		// Others may be waiting for these bytes, and would never get them if this lane could take them straight back.
+		l.blockedUntil = latest(l.blockedUntil, now.Add(rand.N(slowAnswer/2)))
+	}
 	l.queue.keepOnly(p, attempt.bytes())
 	l.unrecorded++
 	l.node.records.Add(entry)
@@ -95,6 +104,10 @@ func (l *lane) learn(o outcome, probe bool, now time.Time) {
 		l.window, l.proven = min(l.window+1, l.target.MaxInFlight), true
 	case o.overloaded():
 		l.window = max(l.window/2, 1)
+		if o.reason == egress.ReasonTimeout && l.health.Stumbles > 1 && !breakerOpen(l.health) {
+			// Endpoints that went down together would otherwise all dial again in the same instant.
+			l.blockedUntil = now.Add(rand.N(time.Duration(l.target.Timeout) / 5))
+		}
 	}
 }
 

@@ -95,6 +95,8 @@ func (l *lane) worthLoading(now time.Time) bool {
 	switch {
 	case len(q.ready) == 0:
 		return true
+	case q.unloadedBytes() > 0:
+		return false
 	case l.target.Batch == nil:
 		return !l.target.Ordered // which loads from its start each time
 	case q.nextSize > 0 && !l.target.Ordered:

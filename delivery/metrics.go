@@ -75,7 +75,7 @@ func (m *metrics) Collect(out chan<- prometheus.Metric) {
 	}
 	out <- gauge("ferry_lanes", "Endpoints that this node is working for.", lanes)
 	out <- gauge("ferry_shared_requests_in_use", "Of the 2,048 requests that this node's lanes share.", m.engine.requests.used())
-	out <- gauge("ferry_shared_bytes_in_use", "Of the 32 MiB of payloads that this node's lanes share.", m.engine.bytes.used())
+	out <- gauge("ferry_shared_bytes_in_use", "Of the 48 MiB of payloads that this node's lanes share.", m.engine.bytes.used())
 
 	m.mu.Lock()
 	defer m.mu.Unlock()

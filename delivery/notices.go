@@ -1,6 +1,7 @@
 package delivery
 
 import (
+	"sync"
 	"time"
 
 	"github.com/ferryhook/ferry"
@@ -73,5 +74,24 @@ func (n *notifier) notices(e *store.Endpoint, before store.Health, health *store
 				noticeData{DeliveryID: r.String(), EventID: a.eventID[r.Event], Attempts: r.Number, Error: r.Answer.Error})
 		}
 	}
+	return notices
+}
+
+// pullNotifiers keeps a minute's notifiers for pull endpoints, which have no lane to keep one.
+type pullNotifiers struct {
+	mu         sync.Mutex
+	since      time.Time
+	byEndpoint map[int64]notifier
+}
+
+func (p *pullNotifiers) notices(e *store.Endpoint, a attempt) []store.Notice {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if time.Since(p.since) > time.Minute {
+		p.since, p.byEndpoint = time.Now(), map[int64]notifier{}
+	}
+	n := p.byEndpoint[e.Key]
+	notices := n.notices(e, store.Health{}, &store.Health{}, a, time.Now())
+	p.byEndpoint[e.Key] = n
 	return notices
 }

@@ -76,7 +76,7 @@ func (e *Engine) recordPulled(ctx context.Context, t *target, a attempt) error {
 	}
 	report := store.Report{Endpoint: t.Key, Epoch: t.Epoch}
 	var reports []store.Report
-	if report.Notices = new(notifier).notices(&t.Endpoint, report.Health, &report.Health, a, time.Now()); len(report.Notices) > 0 {
+	if report.Notices = e.pullNotices.notices(&t.Endpoint, a); len(report.Notices) > 0 {
 		reports = append(reports, report)
 	}
 	_, err := e.store.Record(ctx, 0, a.results, reports)

@@ -58,12 +58,14 @@ func (q *queue) restart() {
 }
 
 // drop gives back what is ready, to be loaded again.
-func (q *queue) drop() {
-	for _, owed := range q.ready {
+func (q *queue) drop() { q.dropFrom(0) }
+
+func (q *queue) dropFrom(first int) {
+	for _, owed := range q.ready[first:] {
 		q.unhold(owed)
 		q.bytes.add(-len(owed.Data))
 	}
-	q.ready, q.stale = nil, false
+	q.ready, q.stale = slices.Clone(q.ready[:first]), false
 	q.drops++
 	q.rewind(store.Position{})
 }

@@ -149,7 +149,7 @@ func (v *visit) changes(current url.Values, settings store.Settings) (ops.Patch,
 		}
 	}
 	for _, name := range leadSettings {
-		if group, _, _ := strings.Cut(name, "."); current.Has(name) && v.Form.Has(name) && v.value(name) == "" {
+		if group, _, _ := strings.Cut(name, "."); (current.Has(name) || group == "batch" && patch[group] != nil) && v.Form.Has(name) && v.value(name) == "" {
 			patch[group] = nil
 		}
 	}

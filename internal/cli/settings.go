@@ -117,7 +117,7 @@ func (s settingFlags) patch(cleared []string) (ops.Patch, error) {
 	return patch, nil
 }
 
-// memberType refuses an unknown name, as the server would take a null for it without a word.
+// memberType finds a setting by its JSON name, and lists the choices if there is none.
 func memberType(object reflect.Type, name string) (reflect.Type, error) {
 	if object.Kind() != reflect.Struct {
 		return nil, errors.New("it can only be cleared whole")

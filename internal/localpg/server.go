@@ -80,9 +80,6 @@ func (s *Server) URL(database string) string {
 // Port returns the port that the server listens on.
 func (s *Server) Port() int { return s.port }
 
-// BinDir returns the folder of the server's programs, such as psql and pg_dump.
-func (s *Server) BinDir() string { return s.binDir }
-
 // Stop shuts the server down cleanly, without waiting for clients, and frees the folder. It may be called twice.
 func (s *Server) Stop() error {
 	s.mu.Lock()

@@ -61,6 +61,10 @@ func (p Patch) apply(current store.Settings) (store.Settings, error) {
 		next.Batch = &store.BatchPolicy{MaxEvents: 100, MaxWait: store.Duration(time.Second)}
 	}
 	err = Decode(text, &next)
+	// Clearing a member of a group that is not there must not bring the group about.
+	if members, _ := document["batch"].(map[string]any); current.Batch == nil && len(members) > 0 && members["max_events"] == nil && members["max_wait"] == nil {
+		next.Batch = nil
+	}
 	return next, err
 }
 

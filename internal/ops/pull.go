@@ -71,11 +71,12 @@ func (s *Service) Pull(ctx context.Context, id, token string, limit int, wait st
 		if err != nil || len(messages) > 0 {
 			return messages, err
 		}
+		pause := pullEvery
 		if more {
-			continue
+			pause = 0
 		}
 		select {
-		case <-time.After(pullEvery):
+		case <-time.After(pause):
 		case <-deadline:
 			return nil, nil
 		case <-stop:
