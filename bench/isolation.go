@@ -1,5 +1,10 @@
 package main
 
+import (
+	"errors"
+	"time"
+)
+
 // isolation measures healthy endpoints at 100 events a second, first alone and then beside a bad neighbour.
 func (b *bench) isolation() {
 	table("Healthy endpoints beside", "p99 when quiet", "p99", "Slowest", "Peak memory")
@@ -15,15 +20,21 @@ func (b *bench) isolation() {
 		b.each([]work{{name: c.name, events: 100 * c.seconds, rate: 100}}, func(n *node, w work) {
 			short := w
 			short.events = scaled(600)
-			b.latencies(short, n.overHTTP) // opens the connections, as they are in the second measurement
-			quiet := quantile(b.latencies(short, n.overHTTP), .99)
+			quiet := interleave(func() time.Duration { return quantile(b.latencies(short, n.overHTTP), .99) })[0]
 
 			neighbour := b.prepared(c.neighbour)
 			n.addEndpoints(neighbour)
 			check(n.emitAll(b.receiver.expect(neighbour)))
 			if neighbour.settings != nil {
-				for n.number(`SELECT count(*) FROM (SELECT FROM ferry.unrouted LIMIT 1) u`) > 0 || b.receiver.hanging.Load() < int64(neighbour.tenants) {
-					b.latencies(work{tenants: w.tenants, fanOut: 1, events: 100, rate: 100, bytes: w.bytes, prefix: w.prefix}, n.overHTTP)
+				// The burst of writing that makes the backlog is the next row's subject, so it ends first.
+				for n.number(`SELECT count(*) FROM (SELECT FROM ferry.unrouted LIMIT 1) u`) > 0 {
+					b.pause(100 * time.Millisecond)
+				}
+				n.exec(`VACUUM ANALYZE`)
+				n.exec(`CHECKPOINT`)
+				b.latencies(short, n.overHTTP)
+				if b.receiver.hanging.Load() == 0 {
+					check(errors.New("no request is hanging"))
 				}
 			}
 			busy := b.latencies(w, n.overHTTP)
