@@ -43,7 +43,7 @@ func costFunctions() []cel.EnvOption {
 // These nest their argument's type in their own, and checking takes the cube of a type's depth.
 var wrappers = []string{"type", "of", "ofNonZeroValue"}
 
-// addPayments wraps what goes into lists, maps and wrappers, and the subjects of regular expressions.
+// addPayments wraps what goes into lists, maps and wrappers, the subjects of regular expressions, and the ranges of loops.
 func addPayments(tree *ast.AST) (err error) {
 	factory, id := ast.NewExprFactory(), ast.MaxID(tree)
 	wrap := func(e ast.Expr, function string, more ...ast.Expr) {
@@ -62,6 +62,9 @@ func addPayments(tree *ast.AST) (err error) {
 		}
 	}
 	ast.PostOrderVisit(tree.Expr(), ast.NewExprVisitor(func(e ast.Expr) {
+		if e.Kind() == ast.ComprehensionKind {
+			wrap(e.AsComprehension().IterRange(), inOrder)
+		}
 		hold(e.AsList().Elements()...)
 		for _, entry := range e.AsMap().Entries() {
 			hold(entry.AsMapEntry().Key(), entry.AsMapEntry().Value())
@@ -93,7 +96,7 @@ func addPayments(tree *ast.AST) (err error) {
 type costs struct{}
 
 // CallCost implements cel-go's estimator of actual costs.
-func (costs) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
+func (costs) CallCost(function, _ string, args []ref.Val, result ref.Val) *uint64 {
 	bytes := 0
 	for _, arg := range args {
 		bytes += textBytes(arg)
@@ -104,6 +107,8 @@ func (costs) CallCost(function, _ string, args []ref.Val, _ ref.Val) *uint64 {
 		bytes *= int(size) / 2
 	case function == payToHold:
 		bytes = weigh(args[0], 0)
+	case function == inOrder && args[0].Type() == types.MapType:
+		bytes = weigh(result, 0)
 	case function == operators.Equals, function == operators.NotEquals:
 		bytes = weigh(args[1], 0)
 	case function == operators.Add, function == operators.In && args[1].Type() == types.ListType:

@@ -24,7 +24,7 @@ const (
 
 // Only CEL's standard functions: those of its extensions allocate before their cost is counted.
 var environment = sync.OnceValues(func() (*cel.Env, error) {
-	return cel.NewEnv(append(costFunctions(),
+	return cel.NewEnv(append(costFunctions(), orderFunction(),
 		cel.Variable("id", cel.StringType), cel.Variable("type", cel.DynType), cel.Variable("tenant", cel.StringType),
 		cel.Variable("timestamp", cel.TimestampType), cel.Variable("data", cel.DynType),
 		cel.CrossTypeNumericComparisons(true), cel.OptionalTypes(), cel.DefaultUTCTimeZone(true),

@@ -80,6 +80,16 @@ func TestFilters(t *testing.T) {
 	}
 }
 
+func TestLoopsTakeNamesInOrder(t *testing.T) {
+	t.Parallel()
+	for range 20 {
+		got, err := transform(`[data.map(k, k), data.filter(k, data[k] > 2), {2: 0, "b": 0, 1: 0}.map(k, k)]`, `{"d":4,"b":2,"a":1,"c":3}`)
+		if want := `[["a","b","c","d"],["c","d"],["b",1,2]]`; got != want {
+			t.Fatalf("got %s, %v; want %s", got, err, want)
+		}
+	}
+}
+
 func TestTransforms(t *testing.T) {
 	t.Parallel()
 	for source, want := range map[string]string{

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -85,17 +84,11 @@ func appendJSON(out []byte, value ref.Val) (_ []byte, err error) {
 }
 
 func appendObject(out []byte, object traits.Mapper) (_ []byte, err error) {
-	var names []types.String
-	for keys := object.Iterator(); keys.HasNext() == types.True; {
-		name, ok := keys.Next().(types.String)
-		if !ok {
+	out = append(out, '{')
+	for i, name := range sortedNames(object) {
+		if name.Type() != types.StringType {
 			return nil, errors.New("the keys of an object must be strings")
 		}
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	out = append(out, '{')
-	for i, name := range names {
 		if i > 0 {
 			out = append(out, ',')
 		}
