@@ -167,6 +167,9 @@ func TestDeliveryControls(t *testing.T) {
 	if saved() != settings {
 		t.Error("saving an untouched form changed the endpoint")
 	}
+	s.OK("PATCH "+e.Path, object{"description": "edited meanwhile"})
+	b.fill("timeout", "7s")
+	contains(t, saved(), `"description":"edited meanwhile"`, `"timeout":"7s"`)
 	s.OK("POST "+e.Path+"/test", nil)
 	requests := receiver.Requests()
 	contains(t, requests[len(requests)-1].Header.Get("X-Kept"), "hunter2")

@@ -39,11 +39,13 @@ func (v *visit) settingsForm(settings store.Settings, save func(ops.Patch) error
 		return err
 	case !v.posted():
 		maps.Copy(v.Form, current)
+		v.Form.Set("shown", current.Encode())
 	case v.Form.Has("try"):
 		input := ops.PreviewInput{Filter: v.value("filter"), Transform: v.value("transform"), Sample: v.sample()}
 		v.show("Preview")(v.ops.Preview(v, v.Caller, cmp.Or(v.tenant(), v.Caller.Tenant, v.value("tenant"), "sample"), input))
 	default:
-		if patch, err := v.changes(current, settings); v.ok(err) && v.ok(save(patch)) {
+		shown, _ := url.ParseQuery(cmp.Or(v.value("shown"), current.Encode()))
+		if patch, err := v.changes(shown, settings); v.ok(err) && v.ok(save(patch)) {
 			return nil
 		}
 	}
@@ -115,13 +117,14 @@ func words(values []string) []string {
 	return strings.Fields(strings.ReplaceAll(strings.Join(values, " "), ",", " "))
 }
 
-// changes is the patch from the current form to the posted one, so the audit record names only what was changed.
-func (v *visit) changes(current url.Values, settings store.Settings) (ops.Patch, error) {
+// changes is the patch from the form as it was shown to the posted one, so saving undoes no edit that someone
+// has made to another field meanwhile.
+func (v *visit) changes(shown url.Values, settings store.Settings) (ops.Patch, error) {
 	patch := ops.Patch{}
 	for _, name := range slices.Concat(textSettings, jsonSettings, listSettings, []string{"headers"}) {
 		text, isList := v.value(name), slices.Contains(listSettings, name)
-		if !v.Form.Has(name) || !isList && text == current.Get(name) ||
-			isList && slices.Equal(slices.Sorted(slices.Values(words(v.Form[name]))), slices.Sorted(slices.Values(current[name]))) {
+		if !v.Form.Has(name) || !isList && text == shown.Get(name) ||
+			isList && slices.Equal(slices.Sorted(slices.Values(words(v.Form[name]))), slices.Sorted(slices.Values(shown[name]))) {
 			continue
 		}
 		var value any // nil restores the default
@@ -149,7 +152,7 @@ func (v *visit) changes(current url.Values, settings store.Settings) (ops.Patch,
 		}
 	}
 	for _, name := range leadSettings {
-		if group, _, _ := strings.Cut(name, "."); (current.Has(name) || group == "batch" && patch[group] != nil) && v.Form.Has(name) && v.value(name) == "" {
+		if group, _, _ := strings.Cut(name, "."); (shown.Has(name) || group == "batch" && patch[group] != nil) && v.Form.Has(name) && v.value(name) == "" {
 			patch[group] = nil
 		}
 	}
