@@ -24,7 +24,18 @@ func (n *node) attempt(p *parcel) (a attempt, err error) {
 	if err != nil || len(members) == 0 {
 		return a, err
 	}
+	for _, owed := range members {
+		owed.Data = nil // the body has all that is needed of it
+	}
+	if len(request.body) > laneBytes {
+		request.large, request.body = newLargeBody(p, request.id, request.body), nil
+	}
 	o, err := n.send(n.ctx, t, request)
+	if request.large != nil {
+		if fault := request.large.finish(); o.StatusCode == 0 {
+			err = cmp.Or(err, fault)
+		}
+	}
 	if err != nil {
 		return a, err
 	}
@@ -56,7 +67,6 @@ func (n *node) prepare(p *parcel, a *attempt) (members []*store.Owed, r request,
 			a.addUnsent(t, owed, err)
 		} else if members = append(members, owed); p.batch == "" {
 			r = request{id: owed.ID, eventType: owed.Type, body: body, traceparent: owed.Traceparent, number: owed.Attempts + 1}
-			owed.Data = nil // the body has all that is needed of it
 		}
 	}
 	if p.batch == "" || len(members) == 0 {
@@ -64,6 +74,19 @@ func (n *node) prepare(p *parcel, a *attempt) (members []*store.Owed, r request,
 	}
 	members, err = n.seal(p, members)
 	return members, t.batchRequest(p.batch, members), err
+}
+
+// reloadBody makes the body of the request with this id again, from the database.
+func (n *node) reloadBody(ctx context.Context, p *parcel, id string) ([]byte, error) {
+	if p.batch != "" {
+		members, err := n.store.BatchMembers(ctx, id)
+		return p.target.batchRequest(id, members).body, err
+	}
+	event, err := n.store.Event(ctx, p.target.Tenant, id)
+	if err != nil {
+		return nil, err
+	}
+	return n.render(p.target, sample(event))
 }
 
 // seal commits a new batch's members, and returns those that have not been cancelled meanwhile.

@@ -10,7 +10,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ferryhook/ferry/delivery"
 	ft "github.com/ferryhook/ferry/internal/ferrytest"
 )
 
@@ -59,9 +58,7 @@ func TestMutualTLSOverHTTP2WithAPrivateRoot(t *testing.T) {
 	receiver.EnableHTTP2 = true
 	receiver.TLS = &tls.Config{ClientAuth: tls.RequireAnyClientCert}
 	receiver.StartTLS()
-	roots := x509.NewCertPool()
-	roots.AddCert(receiver.Certificate())
-	a, b := startTwo(t, func(c *delivery.Config) { c.RootCAs = roots })
+	a, b := startTwo(t, trusting(receiver.Server))
 
 	pair := receiver.TLS.Certificates[0]
 	key, err := x509.MarshalPKCS8PrivateKey(pair.PrivateKey)

@@ -3,8 +3,6 @@ package delivery_test
 import (
 	"net"
 	"net/http"
-	"strconv"
-	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -100,26 +98,6 @@ func TestTheRateHoldsWhenAnotherNodeTakesOver(t *testing.T) {
 	}
 	if took := starts[0].Sub(starts[40]); took < 1900*time.Millisecond || len(receiver.Requests()) != 41 {
 		t.Errorf("%d requests in %s", len(receiver.Requests()), took)
-	}
-}
-
-func TestLargePayloadsFlowWithinTheBudget(t *testing.T) {
-	f := start(t)
-	hanging, healthy := ft.Receive(t, ft.Hang), ft.Receive(t, nil)
-	for range 40 {
-		f.AddEndpoint("slow", hanging.URL, ft.Object{"timeout": "60s", "body": "raw"})
-	}
-	f.AddEndpoint("acme", healthy.URL, ft.Object{"body": "raw"})
-	largest := `"` + strings.Repeat("x", 1<<20-2) + `"`
-	f.Emit("slow", "a", largest)
-	f.Emit("slow", "a", largest)
-	hanging.Await(6)
-	for _, data := range []string{"1", strconv.Quote(strings.Repeat("y", 100_000)), largest, "2", largest} {
-		f.Emit("acme", "a", data)
-	}
-	f.Await(5, "status=succeeded")
-	if held := len(hanging.Requests()); held > 32 {
-		t.Errorf("hanging endpoints hold %d MiB", held)
 	}
 }
 

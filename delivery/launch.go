@@ -1,6 +1,8 @@
 package delivery
 
 import (
+	"context"
+	"errors"
 	"math/rand/v2"
 	"time"
 
@@ -48,11 +50,32 @@ func (l *lane) launch(now time.Time) {
 		}
 		l.requests.add(1)
 		parcel := q.take(count, l.target.Batch != nil)
-		parcel.target, parcel.probe, parcel.nextSend = l.target, breakerOpen(l.health), l.nextSend
+		parcel.lane, parcel.target, parcel.probe, parcel.nextSend = l, l.target, breakerOpen(l.health), l.nextSend
 		go func() {
 			result, err := l.node.attempt(parcel)
 			l.do(func() { l.attempted(parcel, result, err) })
 		}()
+	}
+}
+
+// reserve waits until the lane has room for a request that is in flight, which goes ahead of its stock.
+func (l *lane) reserve(ctx context.Context, bytes int) (release func(), err error) {
+	for q, taken := &l.queue, false; ; {
+		l.do(func() {
+			standing := l.standing(l.node.clock.now())
+			if q.bytes.room(standing) < bytes && len(q.ready) > 0 {
+				q.drop()
+			}
+			if taken = q.bytes.room(standing) >= bytes; taken {
+				q.bytes.add(bytes)
+			}
+		})
+		if taken {
+			return func() { l.do(func() { q.bytes.add(-bytes) }) }, nil
+		}
+		if !sleep(ctx, quickPoll+rand.N(idlePoll)) {
+			return nil, errors.New("the node had no room for the payload within the time-out")
+		}
 	}
 }
 
@@ -80,7 +103,7 @@ func (l *lane) attempted(p *parcel, attempt attempt, err error) {
 	if l.health.PausedUntil.After(now) || l.target.Ordered && attempt.retries() {
 		l.queue.drop()
 	}
-	entry := record{lane: l, parcel: p, results: attempt.results}
+	entry := record{parcel: p, results: attempt.results}
 	if notices := l.notifier.notices(&l.target.Endpoint, before, &l.health, attempt, now); l.health != before || len(notices) > 0 {
 		entry.report = &store.Report{Endpoint: l.key, Epoch: l.target.Epoch, Health: l.health, Notices: notices}
 	}

@@ -15,6 +15,7 @@ var endOfQueue = store.Position{DueAt: time.Date(9999, 1, 1, 0, 0, 0, 0, time.UT
 
 // parcel is the deliveries of one request.
 type parcel struct {
+	lane     *lane
 	target   *target
 	items    []*store.Owed
 	batch    string // the webhook-id, if it is a batch

@@ -13,7 +13,6 @@ const recordGroup = 2000
 
 // record is what one attempt has to commit.
 type record struct {
-	lane    *lane
 	parcel  *parcel
 	results []store.Result
 	report  *store.Report
@@ -58,7 +57,8 @@ func (n *node) record(records []record) {
 		if t := r.parcel.target; err == nil && r.report != nil && r.report.Health.Disabled != "" {
 			n.log.Warn("disabled an endpoint", "tenant", t.Tenant, "endpoint", t.ID, "reason", r.report.Health.Disabled)
 		}
-		r.lane.do(func() { r.lane.recorded(r.parcel, retryAt[r.lane.key], err) })
+		l := r.parcel.lane
+		l.do(func() { l.recorded(r.parcel, retryAt[l.key], err) })
 	}
 	if slices.ContainsFunc(reports, func(r store.Report) bool { return len(r.Notices) > 0 }) {
 		n.Emitted()

@@ -28,6 +28,7 @@ const (
 type request struct {
 	id, eventType string
 	body          []byte
+	large         *largeBody // instead of body
 	number        int
 	traceparent   string
 	links         []string // the traceparents of a batch's members
@@ -73,12 +74,18 @@ func (t *target) post(ctx context.Context, r request, header http.Header, refuse
 		}
 		header.Set("Authorization", "Bearer "+token)
 	}
-	t.signer.Sign(header, signing.Message{ID: r.id, Type: r.eventType, Time: time.Now(), Body: r.body})
-	post := http.Request{
-		Method: http.MethodPost, URL: t.url, Header: header,
-		ContentLength: int64(len(r.body)), Body: io.NopCloser(bytes.NewReader(r.body)),
-		GetBody: func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(r.body)), nil },
+	small, large := r.body, r.large
+	body, giveBack, open := small, func() {}, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(small)), nil }
+	if large != nil {
+		ctx, open = large.uploads(ctx)
+		if body, giveBack, err = large.borrow(ctx); err != nil {
+			return nil, "", err
+		}
 	}
+	t.signer.Sign(header, signing.Message{ID: r.id, Type: r.eventType, Time: time.Now(), Body: body})
+	giveBack()
+	post := http.Request{Method: http.MethodPost, URL: t.url, Header: header, ContentLength: int64(len(body)), GetBody: open}
+	post.Body, _ = open()
 	response, err := t.identity.client.RoundTrip(post.WithContext(ctx))
 	return response, token, err
 }
