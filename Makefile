@@ -1,7 +1,8 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X github.com/ferryhook/ferry/internal/version.Number=$(VERSION)
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
-LINTER := bin/golangci-lint-v2.15.0
+LINTER_VERSION := 2.12.2
+LINTER := bin/golangci-lint-v$(LINTER_VERSION)
 SEED ?= 1
 
 .PHONY: help build run test lint chaos bench openapi dist
@@ -27,7 +28,7 @@ lint: $(LINTER) ## Type-check, vet and lint all code
 	cd signing/interop && go vet ./... && ../../$(LINTER) run ./...
 
 $(LINTER):
-	GOFLAGS= GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+	GOFLAGS= GOBIN=$(CURDIR)/bin go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINTER_VERSION)
 	mv bin/golangci-lint $@
 
 chaos: ## Kill, freeze and crash things under load, and check that nothing is lost; SEED=n, ARGS=-short
