@@ -105,16 +105,18 @@ func (b tab) press(label string) {
 	ferrytest.Must(b.t, err)
 }
 
-func (b tab) text() string { return b.eval("document.body.innerText") }
+func (b tab) text() string { return b.eval("document.body?.innerText") }
 
-// see waits for text, which may come by a live update.
+// see waits for text, which may come by a live update. chromedp.Poll would not do:
+// just after a navigation it may still ask the page before.
 func (b tab) see(texts ...string) {
 	b.t.Helper()
+	tick, deadline := time.Tick(50*time.Millisecond), time.Now().Add(ferrytest.Patience)
 	for _, text := range texts {
-		shown := chromedp.Poll[bool](fmt.Sprintf("document.body.innerText.includes(%q)", text),
-			chromedp.WithPollingInterval(50*time.Millisecond), chromedp.WithPollingTimeout(ferrytest.Patience))
-		if _, err := chromedp.Run(b.ctx, shown); err != nil {
-			b.t.Fatalf("%q did not appear (%v) in:\n%s", text, err, b.text())
+		for shown := b.text(); !strings.Contains(shown, text); shown = b.text() {
+			if (<-tick).After(deadline) {
+				b.t.Fatalf("%q did not appear in:\n%s", text, shown)
+			}
 		}
 	}
 }
