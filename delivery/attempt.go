@@ -29,13 +29,9 @@ func (n *node) attempt(p *parcel) (a attempt, err error) {
 	}
 	if len(request.body) > laneBytes {
 		request.large, request.body = newLargeBody(p, request.id, request.body), nil
+		defer request.large.finish()
 	}
 	o, err := n.send(n.ctx, t, request)
-	if request.large != nil {
-		if fault := request.large.finish(); o.StatusCode == 0 {
-			err = cmp.Or(err, fault)
-		}
-	}
 	if err != nil {
 		return a, err
 	}

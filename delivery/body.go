@@ -78,13 +78,19 @@ func (b *largeBody) endLoan() {
 	}
 }
 
-// finish ends the attempt's use of the body. An error means that Ferry itself could not supply it.
-func (b *largeBody) finish() error {
+// failure is why Ferry could not supply the body, if it could not.
+func (b *largeBody) failure() error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.fault
+}
+
+// finish leaves the parcel's bytes to the lane, whichever loans are still open.
+func (b *largeBody) finish() {
 	b.timer.Stop()
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.finished = true
-	return b.fault
 }
 
 // uploads returns a request's context and its GetBody. HTTP/2 keeps a copy of what it has read but

@@ -58,6 +58,8 @@ func (e *Engine) send(ctx context.Context, t *target, r request) (o outcome, err
 		t.redact(&o.Answer, token)
 	case ctx.Err() != nil, errors.Is(err, egress.ErrBusy):
 		return o, err
+	case r.large != nil && r.large.failure() != nil:
+		return o, r.large.failure()
 	default:
 		o = unanswered(err, t.Timeout)
 	}
@@ -74,7 +76,7 @@ func (t *target) post(ctx context.Context, r request, header http.Header, refuse
 		}
 		header.Set("Authorization", "Bearer "+token)
 	}
-	small, large := r.body, r.large
+	small, large := r.body, r.large // GetBody outlives the signing, so it must not hold on to a borrowed body
 	body, giveBack, open := small, func() {}, func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(small)), nil }
 	if large != nil {
 		ctx, open = large.uploads(ctx)
