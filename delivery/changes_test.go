@@ -89,7 +89,7 @@ func TestLostJobsAndWakesAreMadeUpFor(t *testing.T) {
 	f.Emit("acme", "a", "2")
 	f.Await(2, "status=succeeded")
 
-	// What a node leaves that dies after routing an event, and one that dies holding a lane's job.
+	// What a node leaves that dies after routing an event, and what one of format 1 leaves that dies holding a lane's job.
 	for _, tenant := range []string{"unwoken", "jobless"} {
 		f.AddEndpoint(tenant, receiver.URL, nil)
 		f.Exec(`WITH e AS (INSERT INTO ferry.events (tenant, id, type, data) VALUES ($1, 'x', 'a', '1') RETURNING key)

@@ -5,12 +5,14 @@ package delivery
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"crypto/x509"
 	"database/sql"
 	"fmt"
 	"log/slog"
 	"net/netip"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -64,6 +66,7 @@ type Config struct {
 type Engine struct {
 	store     *store.Store
 	jobs      *river.Client[*sql.Tx]
+	laneQueue string // this engine's own, so that the jobs it inserts start here
 	log       *slog.Logger
 	tracer    trace.Tracer // nil when tracing is off
 	metrics   *metrics
@@ -109,6 +112,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Engine, error
 	policy := egress.Policy{AllowNetworks: config.AllowNetworks, AllowHTTP: config.AllowHTTP}
 	e := &Engine{
 		store:     db,
+		laneQueue: "lanes_" + strings.ToLower(rand.Text()),
 		log:       cmp.Or(config.Logger, slog.Default()),
 		retention: cmp.Or(config.Retention, 720*time.Hour),
 		policy:    policy,
@@ -125,7 +129,7 @@ func New(ctx context.Context, pool *pgxpool.Pool, config Config) (*Engine, error
 	}, e.tracer)
 	e.lanes = lane.New(lane.Config{
 		Store: db, Renderer: e.renderer, Client: e.client, Log: e.log,
-		StartJobs: e.startLanes, OnSent: e.metrics.sent, OnRecorded: e.recorded,
+		InsertJobs: e.insertLaneJobs, OnSent: e.metrics.sent, OnRecorded: e.recorded,
 	})
 	e.pulls = &pull.Service{Store: db, Renderer: e.renderer, OnRecorded: e.recorded}
 	if e.intake, err = intake.New(ctx, db, config.Sources, e.renderer, e.lanes, e.log); err != nil {

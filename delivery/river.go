@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -19,7 +20,7 @@ import (
 )
 
 // River clears a dead node's jobs after this. Nothing waits for that: leases and sweeps recover the work.
-const jobTimeout = 2 * lane.MaxRun
+const jobTimeout = 3 * lane.MaxRun
 
 // newRiver uses River's database/sql driver, because that one has no listener. River then fetches at once after
 // its own inserts instead of waiting for LISTEN, which PgBouncer cannot carry.
@@ -32,7 +33,7 @@ func (e *Engine) newRiver(pool *pgxpool.Pool) (*river.Client[*sql.Tx], error) {
 		Schema:  migrations.Schema,
 		Workers: workers,
 		Queues: map[string]river.QueueConfig{
-			lane.Queue: {MaxWorkers: lane.MaxLanes},
+			e.laneQueue: {MaxWorkers: lane.MaxLanes},
 		},
 		Hooks:    []rivertype.Hook{river.HookInsertBeginFunc(dueAtOnce), river.HookWorkBeginFunc(e.awaitStart)},
 		PollOnly: true,
@@ -88,14 +89,11 @@ func (e *Engine) insertJob(ctx context.Context, args river.JobArgs) error {
 	return err
 }
 
-func (e *Engine) startLanes(ctx context.Context, endpoints []int64) error {
+func (e *Engine) insertLaneJobs(ctx context.Context, count int) error {
 	e.starting.RLock()
 	defer e.starting.RUnlock()
-	jobs := make([]river.InsertManyParams, len(endpoints))
-	for i, endpoint := range endpoints {
-		jobs[i].Args = lane.Args{Endpoint: endpoint}
-	}
-	_, err := e.jobs.InsertManyFast(ctx, jobs)
+	job := river.InsertManyParams{Args: lane.Args{}, InsertOpts: &river.InsertOpts{Queue: e.laneQueue}}
+	_, err := e.jobs.InsertManyFast(ctx, slices.Repeat([]river.InsertManyParams{job}, count))
 	return err
 }
 

@@ -14,7 +14,7 @@ import (
 func (s *Store) Claim(ctx context.Context, node int64, endpoints []int64) (claimed map[int64]*Endpoint, err error) {
 	claimed = make(map[int64]*Endpoint, len(endpoints))
 	err = s.sendAs(ctx, node, func(b *pgx.Batch) {
-		b.Queue(`UPDATE ferry.lanes SET node = $1, due_at = NULL WHERE endpoint = ANY ($2::bigint[]) AND coalesce(node, 0) IN (0, $1)`, node, endpoints)
+		b.Queue(`UPDATE ferry.lanes SET node = $1, due_at = NULL WHERE endpoint = ANY ($2::bigint[]) AND (node = $1 OR `+unowned+`)`, node, endpoints)
 		// A statement of its own, so that it sees the settings of a change that the update has waited for.
 		b.Queue(`SELECT `+endpointColumns+` FROM (SELECT * FROM ferry.lanes WHERE endpoint = ANY ($2::bigint[]) OFFSET 0) l,
 			LATERAL (SELECT * FROM ferry.endpoints WHERE key = l.endpoint OFFSET 0) p WHERE l.node = $1`, node, endpoints,
@@ -45,7 +45,7 @@ func (s *Store) Release(ctx context.Context, node int64, sleeps []Sleep) error {
 			UPDATE ferry.lanes SET node = NULL,
 				due_at = CASE WHEN `+sends+` THEN least(due_at, now() + ($4::interval[])`+i+`) END,
 				paused_until = CASE WHEN epoch = ($3::bigint[])`+i+` THEN now() + ($5::interval[])`+i+` ELSE paused_until END,
-				sent_at = now() + ($6::interval[])`+i+`, checked_to = ($7::bigint[])`+i+`
+				sent_at = coalesce(now() + ($6::interval[])`+i+`, sent_at), checked_to = ($7::bigint[])`+i+`
 			WHERE endpoint = ANY ($2::bigint[]) AND node = $1`, node,
 			column(sleeps, func(s *Sleep) int64 { return s.Endpoint }),
 			column(sleeps, func(s *Sleep) int64 { return s.Epoch }),
@@ -55,6 +55,12 @@ func (s *Store) Release(ctx context.Context, node int64, sleeps []Sleep) error {
 			column(sleeps, func(s *Sleep) int64 { return s.CheckedTo }))
 	})
 }
+
+// unowned is a condition on a lane. Format 1 also wrote 0 for no owner.
+const unowned = `coalesce(node, 0) = 0`
+
+// LaneJobKind is the kind of the River jobs that run lanes.
+const LaneJobKind = "ferry_endpoint_lane"
 
 // sends is a condition on a lane: its endpoint is enabled, not deleted, and not one that pulls.
 const sends = `pushes AND disabled_reason IS NULL`
@@ -67,7 +73,7 @@ type Owners []int64
 func touchLanes(endpoints string) string {
 	return `touched AS (
 		UPDATE ferry.lanes SET version = version + 1,
-			due_at = CASE WHEN node > 0 OR (node IS NULL AND ` + sends + `) THEN least(due_at, now()) ELSE due_at END
+			due_at = CASE WHEN node > 0 OR ` + sends + ` THEN least(due_at, now()) ELSE due_at END
 		WHERE endpoint = ANY (` + endpoints + `) RETURNING node)
 		SELECT DISTINCT node FROM touched WHERE node > 0`
 }

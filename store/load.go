@@ -61,16 +61,17 @@ type Loaded struct {
 	AfterSubject string    // empty if the round through the subjects has ended
 	DueAt        time.Time // of the first waiting delivery; zero if there is none
 	Version      int64     // of the endpoint, as it was when these were read
+	Disowned     bool      // the node did not own the lane then
 }
 
 // loadSQL reads a queue for each want w, and the events of the rows o that are taken.
 func loadSQL(queue, taken string) string {
 	return `
-		SELECT w.i, timer.version, timer.due_at, ` + taken + `, ` + owedColumns + `
+		SELECT w.i, timer.version, timer.node, timer.due_at, ` + taken + `, ` + owedColumns + `
 		FROM unnest($1::int[], $2::bigint[], $3::bigint[], $4::text[], $5::int[], $6::int[], $7::boolean[], $8::boolean[])
 			AS w (i, endpoint, start, subjects, count, bytes, ordered, by_subject)
 		CROSS JOIN LATERAL (
-			SELECT version, CASE WHEN hurry > 0 THEN now() ELSE (SELECT due_at FROM ferry.owed WHERE waiting AND endpoint = w.endpoint ORDER BY due_at LIMIT 1) END AS due_at
+			SELECT version, coalesce(node, 0) AS node, CASE WHEN hurry > 0 THEN now() ELSE (SELECT due_at FROM ferry.owed WHERE waiting AND endpoint = w.endpoint ORDER BY due_at LIMIT 1) END AS due_at
 			FROM ferry.lanes WHERE endpoint = w.endpoint AND $9::bigint[] IS NOT NULL AND $10::text[] IS NOT NULL OFFSET 0) timer
 		LEFT JOIN LATERAL (
 			SELECT *, row_number() OVER run AS n, sum(size) OVER run AS bytes, bool_or(waiting) OVER run AS blocked
@@ -140,7 +141,7 @@ func (s *Store) Load(ctx context.Context, node int64, wants []*Want) ([]Loaded, 
 	}
 	err := s.send(ctx, func(b *pgx.Batch) {
 		for sql, places := range groups {
-			queueLoad(b, sql, places, wants, loaded)
+			queueLoad(b, sql, node, places, wants, loaded)
 		}
 	})
 	for i, want := range wants {
@@ -152,18 +153,18 @@ func (s *Store) Load(ctx context.Context, node int64, wants []*Want) ([]Loaded, 
 }
 
 // queueLoad adds the statement that answers the wants at places.
-func queueLoad(b *pgx.Batch, sql string, places []int, wants []*Want, loaded []Loaded) {
+func queueLoad(b *pgx.Batch, sql string, node int64, places []int, wants []*Want, loaded []Loaded) {
 	skip, skipBatches := []int64{}, []string{}
 	for _, i := range places {
 		skip, skipBatches = append(skip, wants[i].Skip...), append(skipBatches, wants[i].SkipBatches...)
 	}
 	var (
-		i        int
-		version  int64
-		dueAt    pgtype.Timestamptz
-		taken    pgtype.Bool
-		row      owedScanner
-		subjects = map[int]int{}
+		i              int
+		version, owner int64
+		dueAt          pgtype.Timestamptz
+		taken          pgtype.Bool
+		row            owedScanner
+		subjects       = map[int]int{}
 	)
 	b.Queue(sql, places,
 		column(places, func(i *int) int64 { return wants[*i].Endpoint }),
@@ -181,7 +182,7 @@ func queueLoad(b *pgx.Batch, sql string, places []int, wants []*Want, loaded []L
 		skip, skipBatches,
 	).Query(each(func() {
 		answer := &loaded[i]
-		answer.Version = max(answer.Version, version)
+		answer.Version, answer.Disowned = max(answer.Version, version), answer.Disowned || owner != node
 		if dueAt.Valid && answer.DueAt.IsZero() {
 			answer.DueAt = clockAt(row.now)(dueAt.Time)
 		}
@@ -198,5 +199,5 @@ func queueLoad(b *pgx.Batch, sql string, places []int, wants []*Want, loaded []L
 		} else if !taken.Bool && answer.Next == 0 {
 			answer.Next, answer.Blocked = row.position.Int64, row.waiting.Bool
 		}
-	}, row.targets(&i, &version, &dueAt, &taken)...))
+	}, row.targets(&i, &version, &owner, &dueAt, &taken)...))
 }

@@ -15,37 +15,44 @@ type Wake struct {
 
 // Worker is a node that asks for sleeping lanes to run.
 type Worker struct {
+	Node   int64
 	Room   int     // how many it takes
 	Except []int64 // those that it has just handed over to others
 }
 
-// A lane that is due is reserved for its job, and falls due again in case that never starts.
-const reserveLanes = `
-	UPDATE ferry.lanes SET node = 0, due_at = now() + interval '5s' WHERE endpoint = ANY (ARRAY(
-		SELECT endpoint FROM ferry.lanes WHERE due_at <= now() AND coalesce(node, 0) = 0 AND (endpoint = ANY ($2::bigint[])) IS NOT TRUE
-		ORDER BY due_at LIMIT $1 FOR UPDATE SKIP LOCKED))
-	RETURNING endpoint`
+// The lease's row is locked as in sendAs, but only if a lane is due, so that an idle poll writes nothing.
+// The endpoint and its version are both read as they were before the update, so a change that came just before it shows as a newer version.
+var claimDue = `
+	WITH due AS MATERIALIZED (
+		SELECT endpoint FROM ferry.lanes WHERE due_at <= now() AND ` + unowned + ` AND (endpoint = ANY ($3::bigint[])) IS NOT TRUE
+		ORDER BY due_at LIMIT $2 FOR UPDATE SKIP LOCKED
+	), claimed AS (
+		UPDATE ferry.lanes SET node = $1, due_at = NULL WHERE endpoint = ANY (ARRAY(SELECT endpoint FROM due))
+			AND CASE WHEN EXISTS (SELECT FROM due) THEN EXISTS (SELECT FROM ferry.nodes WHERE id = $1 FOR KEY SHARE SKIP LOCKED) END
+		RETURNING endpoint)
+	SELECT ` + endpointColumns + ` FROM claimed, LATERAL (SELECT * FROM ferry.lanes WHERE endpoint = claimed.endpoint OFFSET 0) l,
+		LATERAL (SELECT * FROM ferry.endpoints WHERE key = l.endpoint OFFSET 0) p`
 
-func (w Worker) reserve(b *pgx.Batch, reserved *[]int64) {
+// claimDue makes the node the owner of the lanes that have been due the longest, and reads their endpoints, deleted ones too.
+func (w Worker) claimDue(b *pgx.Batch, claimed *[]Endpoint) {
 	if w.Room > 0 {
-		var endpoint int64
-		b.Queue(reserveLanes, w.Room, w.Except).Query(each(func() { *reserved = append(*reserved, endpoint) }, &endpoint))
+		b.Queue(claimDue, w.Node, w.Room, w.Except).Query(func(rows pgx.Rows) (err error) {
+			*claimed, err = pgx.CollectRows(rows, scanEndpoint)
+			return err
+		})
 	}
 }
 
-// Wake notes committed work on its lanes, one entry for each, and returns the lanes that need a job.
-// The row lock orders this against a lane that is going to sleep. A lane whose job is on its way will load everything anyway.
-// Sweep makes up for a wake-up that a crash loses, so this commit does not wait for the disk.
-func (s *Store) Wake(ctx context.Context, wakes []Wake, worker Worker) (reserved []int64, err error) {
+// Wake notes committed work on its lanes, one entry for each, and claims sleeping lanes that are due.
+// The row lock orders this against a lane that is going to sleep.
+func (s *Store) Wake(ctx context.Context, wakes []Wake, worker Worker) (claimed []Endpoint, err error) {
 	const at = `CASE WHEN node > 0 THEN now() ELSE greatest(now(), ($2::timestamptz[])[array_position($1::bigint[], endpoint)], paused_until) END`
 	err = s.send(ctx, func(b *pgx.Batch) {
-		b.Queue(`SET LOCAL synchronous_commit = off`)
-		b.Queue(`UPDATE ferry.lanes SET due_at = `+at+`
-			WHERE endpoint = ANY ($1::bigint[]) AND `+sends+` AND node IS DISTINCT FROM 0 AND coalesce(due_at, 'infinity') > `+at,
+		b.Queue(`UPDATE ferry.lanes SET due_at = `+at+` WHERE endpoint = ANY ($1::bigint[]) AND `+sends+` AND coalesce(due_at, 'infinity') > `+at,
 			column(wakes, func(w *Wake) int64 { return w.Endpoint }), column(wakes, func(w *Wake) *time.Time { return nullable(w.At) }))
-		worker.reserve(b, &reserved)
+		worker.claimDue(b, &claimed)
 	})
-	return reserved, err
+	return claimed, err
 }
 
 // LaneVersion is a running lane, and the version of its endpoint.
@@ -53,7 +60,7 @@ type LaneVersion struct{ Endpoint, Version int64 }
 
 // News is what a node learns by polling.
 type News struct {
-	Reserved  []int64       // sleeping lanes that need a job
+	Claimed   []Endpoint    // of sleeping lanes that were due
 	Woken     []LaneVersion // its own lanes for which other nodes have work or a change
 	Catalogue int64         // the catalogue's version
 	Asked     int64         // changes that it has been asked to acknowledge; 0 if it has done so for all
@@ -67,7 +74,7 @@ func (s *Store) Poll(ctx context.Context, node int64, worker Worker) (news News,
 		b.Queue(`UPDATE ferry.lanes SET due_at = NULL WHERE endpoint = ANY (ARRAY(
 				SELECT endpoint FROM ferry.lanes WHERE due_at IS NOT NULL AND due_at <= now() AND node + 0 = $1 FOR UPDATE SKIP LOCKED))
 			RETURNING endpoint, version`, node).Query(collect(&news.Woken))
-		worker.reserve(b, &news.Reserved)
+		worker.claimDue(b, &news.Claimed)
 	})
 	return news, err
 }

@@ -29,8 +29,8 @@ type Config struct {
 	Renderer *render.Renderer
 	Client   *send.Client
 	Log      *slog.Logger
-	// StartJobs inserts a River job with Args for each of the endpoints.
-	StartJobs func(ctx context.Context, endpoints []int64) error
+	// InsertJobs inserts River jobs with Args, which only this process works.
+	InsertJobs func(ctx context.Context, count int) error
 	// OnSent and OnRecorded are told of each request and each commit of results, and whether that emitted notices.
 	OnSent     func(send.Outcome)
 	OnRecorded func(results []store.Result, notices bool)
@@ -39,9 +39,11 @@ type Config struct {
 // Lanes is the lanes of one process. Until Start it runs none, and wakes those of other nodes.
 type Lanes struct {
 	Config
-	node   atomic.Pointer[node] // nil between leases
-	wakes  coalesce.Queue[store.Wake]
-	poller poll.Poller
+	node     atomic.Pointer[node] // nil between leases
+	wakes    coalesce.Queue[store.Wake]
+	poller   poll.Poller
+	jobs     jobs
+	stopping context.Context // set by Start
 
 	requests, bytes budget
 	loaders         loaders
@@ -52,6 +54,7 @@ type Lanes struct {
 func New(config Config) *Lanes {
 	ls := &Lanes{
 		Config: config, poller: poll.New(), loaders: newLoaders(), pacer: newPacer(),
+		jobs:     jobs{handOff: make(chan *lane), changed: poll.New()},
 		requests: budget{healthySize: poolRequests, otherSize: poolRequests, floor: 1},
 		bytes:    budget{healthySize: healthyBytes, otherSize: otherBytes, floor: laneBytes},
 	}
@@ -66,8 +69,9 @@ func (ls *Lanes) Start(stopping context.Context) (stop func(), err error) {
 	if err != nil {
 		return nil, err
 	}
+	ls.stopping = stopping
 	ctx, cancel := context.WithCancel(context.WithoutCancel(stopping))
-	first, err := ls.join(ctx, stopping)
+	first, err := ls.join(ctx)
 	if err != nil {
 		cancel()
 		renewer.Close()
@@ -77,37 +81,37 @@ func (ls *Lanes) Start(stopping context.Context) (stop func(), err error) {
 	go func() {
 		defer close(done)
 		defer renewer.Close()
-		for n := first; n != nil; n = ls.rejoin(ctx, stopping, n) {
+		for n := first; n != nil; n = ls.rejoin(ctx, n) {
 			n.run(renewer)
 		}
 	}()
 	return func() { cancel(); <-done }, nil
 }
 
-func (ls *Lanes) join(ctx, stopping context.Context) (*node, error) {
+func (ls *Lanes) join(ctx context.Context) (*node, error) {
 	held, err := lease.Take(ctx, ls.Store, ls.Log)
 	if err != nil {
 		return nil, err
 	}
-	return newNode(ls, held, stopping), nil
+	return newNode(ls, held), nil
 }
 
 // rejoin frees the lanes of a lease that has ended, and takes out another unless the process is stopping.
-func (ls *Lanes) rejoin(ctx, stopping context.Context, old *node) *node {
+func (ls *Lanes) rejoin(ctx context.Context, old *node) *node {
 	if ctx.Err() == nil {
 		ls.Log.Warn("lost the lease on this node's lanes; what was in flight will be sent again")
 	}
 	for {
 		err := old.lease.Surrender()
-		if stopping.Err() != nil {
+		if ls.stopping.Err() != nil {
 			return nil
 		}
 		if err == nil {
-			if n, err := ls.join(ctx, stopping); err == nil {
+			if n, err := ls.join(ctx); err == nil {
 				return n
 			}
 		}
-		poll.Sleep(stopping, poll.ErrorPause)
+		poll.Sleep(ls.stopping, poll.ErrorPause)
 	}
 }
 

@@ -24,17 +24,17 @@ type node struct {
 	calls
 	lease        *lease.Lease
 	ctx          context.Context // ends with the lease
-	stopping     context.Context
 	hasCatalogue atomic.Bool
 	openRequests openRequests
+	reconciledAt time.Time // only the poll uses it
 
 	mu         sync.RWMutex
 	lanes      map[int64]*lane
 	handedOver map[int64]time.Time
 }
 
-func newNode(ls *Lanes, held *lease.Lease, stopping context.Context) *node {
-	n := &node{Lanes: ls, lease: held, ctx: held.Context(), stopping: stopping, lanes: map[int64]*lane{}, handedOver: map[int64]time.Time{}}
+func newNode(ls *Lanes, held *lease.Lease) *node {
+	n := &node{Lanes: ls, lease: held, ctx: held.Context(), lanes: map[int64]*lane{}, handedOver: map[int64]time.Time{}}
 	n.initCalls()
 	ls.node.Store(n)
 	return n
@@ -47,6 +47,7 @@ func (n *node) run(renewer *store.Renewer) {
 	defer n.node.Store(nil)
 	background.Go(func() { n.poller.Run(n.ctx, n.Log, "poll for work", n.poll) })
 	background.Go(n.noteSlowRequests)
+	background.Go(n.supplyJobs)
 	background.Go(func() {
 		// An earlier node may have stopped between committing work and passing it on.
 		if err := n.Store.Sweep(n.ctx); err != nil {
@@ -92,21 +93,25 @@ func (n *node) tell(endpoint int64, event rules.Event) bool {
 // wakeAfterSleep passes on news that came too late for a lane.
 func (n *node) wakeAfterSleep(endpoint int64) { n.wakes.Add(store.Wake{Endpoint: endpoint}) }
 
-// open adds a lane, or returns nil if the endpoint has a running one here.
-func (n *node) open(endpoint int64) *lane {
-	for {
-		n.mu.Lock()
-		old := n.lanes[endpoint]
-		if old == nil {
-			defer n.mu.Unlock()
-			n.lanes[endpoint] = newLane(n, endpoint)
-			return n.lanes[endpoint]
-		}
-		n.mu.Unlock()
-		if old.post(rules.Woken{}) {
-			return nil
-		}
-		<-old.done // it is going to sleep
+// open starts a lane that this node owns, unless it runs already. claimed may be nil.
+func (n *node) open(endpoint int64, claimed *store.Endpoint) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	old := n.lanes[endpoint]
+	if old == nil {
+		n.lanes[endpoint] = newLane(n, endpoint, claimed)
+		go n.lanes[endpoint].awaitJob()
+	} else if !old.post(rules.Woken{}) {
+		go func() {
+			<-old.done // it is going to sleep
+			n.open(endpoint, nil)
+		}()
+	}
+}
+
+func (n *node) openAll(claimed []store.Endpoint) {
+	for _, endpoint := range claimed {
+		n.open(endpoint.Key, &endpoint)
 	}
 }
 
@@ -124,7 +129,7 @@ func (n *node) worker() (w store.Worker) {
 	}
 	n.mu.RLock()
 	defer n.mu.RUnlock()
-	w.Room = min(MaxLanes-len(n.lanes), laneGroup)
+	w.Node, w.Room = n.lease.ID, min(MaxLanes-len(n.lanes), laneGroup)
 	for endpoint := range n.handedOver {
 		w.Except = append(w.Except, endpoint)
 	}

@@ -35,7 +35,7 @@ func (ls *Lanes) Wake(endpoints ...int64) {
 	}
 }
 
-// flushWakes notes work on lanes that sleep or run elsewhere, and starts jobs for the sleeping ones.
+// flushWakes notes work on lanes that sleep or run elsewhere, and starts the sleeping ones.
 func (ls *Lanes) flushWakes(wakes []store.Wake) {
 	first := map[int64]store.Wake{}
 	for _, wake := range wakes {
@@ -45,19 +45,12 @@ func (ls *Lanes) flushWakes(wakes []store.Wake) {
 	}
 	for group := range slices.Chunk(slices.Collect(maps.Values(first)), laneGroup) {
 		ctx, cancel := context.WithTimeout(context.Background(), poll.CallTimeout)
-		reserved, err := ls.Store.Wake(ctx, group, ls.node.Load().worker())
-		if err == nil {
-			err = ls.startJobs(ctx, reserved)
-		}
+		n := ls.node.Load()
+		claimed, err := ls.Store.Wake(ctx, group, n.worker())
 		if cancel(); err != nil {
 			ls.Log.Error("cannot wake lanes; the next sweep will", "error", err)
+		} else {
+			n.openAll(claimed)
 		}
 	}
-}
-
-func (ls *Lanes) startJobs(ctx context.Context, endpoints []int64) error {
-	if len(endpoints) == 0 {
-		return nil
-	}
-	return ls.StartJobs(ctx, endpoints)
 }

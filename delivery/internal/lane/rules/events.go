@@ -112,6 +112,8 @@ func (l *Lane) canTake(e Offered) bool {
 	switch {
 	case l.queue.order != store.Unordered, e.Owed.Waiting:
 		return false
+	case !l.confirmed:
+		return false // the endpoint may have changed between the claim and the lane's start
 	case !e.Since.After(l.adoptedAt):
 		return false // an earlier owner may have sent it, or the last change may have cancelled it
 	case e.Owed.Position <= q.highestLoaded:
@@ -130,6 +132,7 @@ func (e Loaded) apply(l *Lane) {
 	}
 	// What a change has made due must not leave before the lane knows of the change, or its answer would count for nothing.
 	l.latestVersion = max(l.latestVersion, e.Version)
+	l.confirmed, l.leaving = true, l.leaving || e.Disowned
 	l.queue.finishLoad(e.Loaded, l.world.Now)
 }
 

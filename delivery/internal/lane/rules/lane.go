@@ -39,6 +39,7 @@ type Lane struct {
 
 	adoptedAt     time.Time
 	latestVersion int64 // above the endpoint's while its settings are out of date
+	confirmed     bool  // a load has checked the owner and the version since the lane started
 	reloading     bool
 	draining      bool // no load starts until results from before a change are recorded
 	leaving       bool

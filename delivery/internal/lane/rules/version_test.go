@@ -19,3 +19,18 @@ func TestWhatIsLoadedUnderANewerVersionWaitsForThatVersion(t *testing.T) {
 		}
 	}
 }
+
+func TestNothingLeavesBeforeALoadHasConfirmedTheOwner(t *testing.T) {
+	l := New(rand.New(rand.NewPCG(1, 1)))
+	world := World{Now: noon, Requests: 10, Bytes: 1 << 20, Leased: true}
+	l.Step(world, Claimed{Endpoint: &store.Endpoint{Settings: store.DefaultSettings(), Version: 1}})
+	world.Now = noon.Add(time.Second)
+	owed := &store.Owed{Event: 1, Position: 1}
+	if actions := l.Step(world, Offered{Owed: owed, Since: world.Now}); len(actions.Send) > 0 {
+		t.Error("an offer was sent during the first load")
+	}
+	actions := l.Step(world, Loaded{Loaded: store.Loaded{Version: 1, Disowned: true, Owed: []*store.Owed{owed}}})
+	if len(actions.Send) > 0 || actions.Sleep == nil {
+		t.Errorf("a lane that its node does not own made %d requests, and Sleep is %v", len(actions.Send), actions.Sleep)
+	}
+}

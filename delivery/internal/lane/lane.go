@@ -7,34 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/riverqueue/river"
-
 	"github.com/ferryhook/ferry/delivery/internal/lane/rules"
 	"github.com/ferryhook/ferry/store"
 )
-
-const (
-	// Queue is River's queue for lanes.
-	Queue = "endpoint_lanes"
-	// MaxRun is how long a lane runs before it sleeps and gets a new job, which keeps River from taking it for stuck.
-	MaxRun = 30 * time.Minute
-)
-
-// Args is the River job that runs an endpoint's lane.
-type Args struct {
-	Endpoint int64 `json:"endpoint"`
-}
-
-// Kind implements river.JobArgs.
-func (Args) Kind() string { return "ferry_endpoint_lane" }
-
-// InsertOpts implements river.JobArgsWithInsertOpts.
-func (Args) InsertOpts() river.InsertOpts { return river.InsertOpts{Queue: Queue} }
 
 // lane is one run of an endpoint's rules. Only its job's goroutine touches them; others post to its inbox.
 type lane struct {
 	node    *node
 	key     int64
+	claimed *store.Endpoint // as it was when the lane woke; nil if it has yet to be read
 	started time.Time
 	done    chan struct{}
 	inbox   inbox
@@ -48,24 +29,17 @@ type lane struct {
 	attempts        sync.WaitGroup
 }
 
-func newLane(n *node, key int64) *lane {
+func newLane(n *node, key int64, claimed *store.Endpoint) *lane {
 	return &lane{
-		node: n, key: key, started: time.Now(), done: make(chan struct{}), inbox: inbox{filled: make(chan struct{}, 1)},
+		node: n, key: key, claimed: claimed, started: time.Now(), done: make(chan struct{}), inbox: inbox{filled: make(chan struct{}, 1)},
 		rules:    rules.New(rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))),
 		requests: n.requests.newShare(), bytes: n.bytes.newShare(),
 	}
 }
 
-// Work runs a lane until it has been idle for a while or must leave. A second job for the same endpoint does nothing.
-func (ls *Lanes) Work(ctx context.Context, job *river.Job[Args]) error {
-	n := ls.node.Load()
-	if n == nil {
-		return nil // the lane falls due again
-	}
-	l := n.open(job.Args.Endpoint)
-	if l == nil {
-		return nil
-	}
+// run is the work of the lane's job.
+func (l *lane) run(ctx context.Context) {
+	n := l.node
 	attempts, cancel := context.WithCancel(n.ctx)
 	// Should the rules panic, another job starts afresh.
 	sleep := store.Sleep{Endpoint: l.key, DueAt: time.Now().Add(time.Second)}
@@ -80,10 +54,9 @@ func (ls *Lanes) Work(ctx context.Context, job *river.Job[Args]) error {
 	defer context.AfterFunc(n.stopping, leave)()
 	defer context.AfterFunc(n.ctx, leave)()
 	defer context.AfterFunc(stay, func() { l.post(rules.Leave{}) })()
-	if claimed := l.claim(); claimed.Endpoint != nil {
+	if claimed := l.adopt(l.claimed); claimed.Endpoint != nil {
 		sleep = l.loop(attempts, claimed)
 	}
-	return nil
 }
 
 // loop steps the rules with whatever has happened, and does what they ask.
@@ -110,7 +83,7 @@ func (l *lane) loop(ctx context.Context, claimed rules.Claimed) store.Sleep {
 			return *actions.Sleep
 		}
 		if events = events[:0]; actions.Reload {
-			events = append(events, l.claim())
+			events = append(events, l.adopt(nil))
 		} else {
 			l.inbox.wait(actions.WakeAt)
 		}
@@ -132,11 +105,13 @@ func (l *lane) step(events []rules.Event) rules.Actions {
 	return actions
 }
 
-// claim makes this node the lane's owner, or confirms that it is, and reads the endpoint.
-func (l *lane) claim() rules.Claimed {
-	answer := make(chan *store.Endpoint, 1)
-	l.node.claims.Add(claim{l.key, answer})
-	endpoint := <-answer
+// adopt makes an endpoint the lane's target. If that is nil, it confirms that this node owns the lane, and reads it.
+func (l *lane) adopt(endpoint *store.Endpoint) rules.Claimed {
+	if endpoint == nil {
+		answer := make(chan *store.Endpoint, 1)
+		l.node.claims.Add(claim{l.key, answer})
+		endpoint = <-answer
+	}
 	if endpoint == nil {
 		return rules.Claimed{}
 	}
@@ -168,11 +143,9 @@ func (l *lane) close(sleep store.Sleep) {
 	n, missed := l.node, l.inbox.close()
 	l.requests.hold(0)
 	l.bytes.hold(0)
-	if l.target != nil {
-		released := make(chan struct{})
-		n.releases.Add(release{sleep, released})
-		<-released
-	}
+	released := make(chan struct{})
+	n.releases.Add(release{sleep, released})
+	<-released
 	n.remove(l)
 	if missed && n.ctx.Err() == nil {
 		n.wakeAfterSleep(l.key)
