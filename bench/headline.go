@@ -64,6 +64,7 @@ func (b *bench) latency() {
 	b.each([]work{
 		{name: "p99 at 100 events a second", events: 600, rate: 100},
 		{name: "The same, each to a sleeping endpoint", tenants: 600, events: 600, rate: 100, asleep: true},
+		{name: "Slowest of four, each after a pause of 2 s", events: 4, idle: true},
 	}, func(n *node, w work) {
 		old := b.besideBaseline(w)
 		defer old.drop()
@@ -73,6 +74,10 @@ func (b *bench) latency() {
 				for w.asleep && on != nil && must(on.Lanes(b.ctx)) > 0 {
 					b.pause(time.Second)
 				}
+				if w.idle {
+					return b.slowestAfterPauses(w, emit)
+				}
+				b.latencyOfOne(w, emit) // ends the pause, whose cost has a row of its own
 				return quantile(b.latencies(w, emit), .99)
 			})
 		}
@@ -89,6 +94,20 @@ func (b *bench) latency() {
 		}
 		row(cells...)
 	})
+}
+
+func (b *bench) latencyOfOne(w work, emit publish) time.Duration {
+	w.events = 1
+	return b.latencies(w, emit)[0]
+}
+
+// slowestAfterPauses varies the pause, so that the events meet an idle node's poll at different points.
+func (b *bench) slowestAfterPauses(w work, emit publish) (slowest time.Duration) {
+	for i := range w.events {
+		b.pause(2*time.Second + time.Duration(i)*25*time.Millisecond)
+		slowest = max(slowest, b.latencyOfOne(w, emit))
+	}
+	return slowest
 }
 
 // drain times a node from its start until a backlog that SQL emitted while it was down has arrived.

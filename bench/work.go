@@ -21,6 +21,7 @@ type work struct {
 	base            string        // the receiver's URL
 	source          bool          // events are emitted in a database other than Ferry's
 	asleep          bool          // each measurement waits until no endpoint has a lane
+	idle            bool          // each event comes alone, after a pause
 	cdn             bool          // the receiver answers with a CDN's headers
 	samples         [][]byte      // JSON texts for the events to carry in turn, instead of made-up fields
 	settings        map[string]any
