@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -48,18 +49,18 @@ func (h *Handler) once(c *call, ctx huma.Context, next func(huma.Context)) {
 		Tenant: cmp.Or(r.PathValue("tenant"), c.caller.Tenant, strings.TrimSpace(cmp.Or(named.Tenant, named.Filter.Tenant))),
 	}
 
-	first := &heldResponse{header: http.Header{}}
+	first := httptest.NewRecorder() // the response is kept back until it has been stored
 	answer, err := h.admin.Once(c.Context, c.caller, request, func(guarded context.Context) admin.Answer {
 		c.Context = guarded
 		next(huma.WithValue(humago.NewContext(ctx.Operation(), r, first), callKey{}, c))
-		return admin.Answer{Status: first.status, Body: first.Bytes()}
+		return admin.Answer{Status: first.Code, Body: first.Body.Bytes()}
 	})
 	switch {
 	case err != nil:
 		writeProblem(w, h.problem(err))
 		return
 	case !answer.Replayed:
-		maps.Copy(w.Header(), first.header)
+		maps.Copy(w.Header(), first.Header())
 	default:
 		w.Header().Set(replayedHeader, "true")
 		w.Header().Set("Content-Type", "application/json")
@@ -70,13 +71,3 @@ func (h *Handler) once(c *call, ctx huma.Context, next func(huma.Context)) {
 	w.WriteHeader(answer.Status)
 	_, _ = w.Write(answer.Body) // the caller has gone if this fails
 }
-
-// heldResponse keeps a response back until it has been stored.
-type heldResponse struct {
-	bytes.Buffer
-	header http.Header
-	status int
-}
-
-func (r *heldResponse) Header() http.Header    { return r.header }
-func (r *heldResponse) WriteHeader(status int) { r.status = status }

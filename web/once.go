@@ -10,6 +10,7 @@ import (
 	"html"
 	"maps"
 	"net/http"
+	"net/http/httptest"
 	"regexp"
 	"strings"
 
@@ -49,22 +50,22 @@ func (v *visit) serveOnce(serve page) {
 	}
 	key := sha256.Sum256([]byte(v.token() + "\n" + v.r.URL.RequestURI() + "\n" + v.Form.Encode()))
 	request := admin.Repeatable{Key: fmt.Sprintf("%x", key), Tenant: cmp.Or(v.tenant(), v.Caller.Tenant, v.value("tenant"))}
-	held := &heldPage{header: http.Header{}, status: http.StatusOK}
+	held := httptest.NewRecorder() // the page is kept back until it has been stored
 	answer, err := v.admin.Once(v, v.Caller, request, func(guarded context.Context) admin.Answer {
 		first := *v
 		first.Context, first.w = guarded, held
 		first.fail(serve(&first))
-		if held.status == http.StatusSeeOther {
-			return admin.Answer{Status: held.status, Body: []byte(held.header.Get("Location"))}
+		if held.Code == http.StatusSeeOther {
+			return admin.Answer{Status: held.Code, Body: []byte(held.Header().Get("Location"))}
 		}
-		return admin.Answer{Status: held.status, Body: held.Bytes()}
+		return admin.Answer{Status: held.Code, Body: held.Body.Bytes()}
 	})
 	if err != nil {
 		v.fail(err)
 		return
 	}
 	if !answer.Replayed {
-		maps.Copy(v.w.Header(), held.header)
+		maps.Copy(v.w.Header(), held.Header())
 	}
 	if answer.Status == http.StatusSeeOther {
 		_ = v.redirect(string(answer.Body))
@@ -72,13 +73,3 @@ func (v *visit) serveOnce(serve page) {
 		v.write(answer.Status, answer.Body)
 	}
 }
-
-// heldPage keeps a response back until it has been stored.
-type heldPage struct {
-	bytes.Buffer
-	header http.Header
-	status int
-}
-
-func (p *heldPage) Header() http.Header    { return p.header }
-func (p *heldPage) WriteHeader(status int) { p.status = status }
