@@ -161,3 +161,23 @@ func TestTheFiguresAgreeAfterAnEndpointIsDeleted(t *testing.T) {
 	f.OK("DELETE "+deleted.Path, nil)
 	equal(t, "after", []int{attempts(""), attempts("tenant=acme"), attempts("since=1h&step=1m")}, []int{5, 5, 5})
 }
+
+func TestAnIDThatIsUsedAgainWhileItsErasureIsOnItsWayStaysTaken(t *testing.T) {
+	t.Parallel()
+	f := ft.Open(t, pgtest.URL(t))
+	db := f.Engine.Store()
+	emit := func(id string) int {
+		return f.Do("POST /v1/tenants/acme/events", ft.Object{"type": "a", "data": 1, "id": id}).Status
+	}
+	emit("reused")
+	emit("freed")
+	erased, err := db.EraseTenant(t.Context(), "acme", store.AuditRecord{})
+	ft.Must(t, err)
+	equal(t, "emitting after the erasure", emit("reused"), http.StatusAccepted)
+
+	var source string
+	ft.Must(t, f.Pool.QueryRow(t.Context(), `SELECT id FROM ferry.sources`).Scan(&source))
+	ft.Must(t, db.ApplyErasures(t.Context(), db.OwnSource(), source, erased.Erasures))
+	equal(t, "ids left", f.Count(`SELECT count(*) FROM ferry.ids`), 1)
+	equal(t, "repeating it", emit("reused"), http.StatusOK)
+}

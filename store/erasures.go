@@ -101,14 +101,19 @@ func (s *Store) ApplyErasures(ctx context.Context, source *Source, sourceID stri
 }
 
 func (source *Source) erase(ctx context.Context, e *Erasure, awaited bool) (err error) {
-	remove := func(table, emittedAt, id string) string {
+	remove := func(table, emittedAt, id, also string) string {
 		return `DELETE FROM ferry.` + table + ` WHERE tenant = $1 AND seq <= $3 AND ` + id + ` = ANY (ARRAY(SELECT ` + id + ` FROM ferry.` + table + `
-			WHERE tenant = $1 AND ` + e.idCondition() + ` AND seq <= $3 AND ($4 OR ` + emittedAt + ` <= $5) LIMIT $6))`
+			WHERE tenant = $1 AND ` + e.idCondition() + ` AND seq <= $3 AND ($4 OR ` + emittedAt + ` <= $5) AND ` + also + ` LIMIT $6))`
+	}
+	// In Ferry's own database, an event that was accepted just after the erasure may have claimed an id since.
+	unused := `true`
+	if source.Own {
+		unused = `(claimed_at < $5 - interval '1 minute' OR ferry.stored_digest(tenant, id) IS NULL)`
 	}
 	for more := true; more && err == nil; {
 		more = false
 		err = source.db.send(ctx, func(b *pgx.Batch) {
-			for _, sql := range []string{remove("outbox_events", "emitted_at", "seq"), remove("ids", "claimed_at", "id")} {
+			for _, sql := range []string{remove("outbox_events", "emitted_at", "seq", `true`), remove("ids", "claimed_at", "id", unused)} {
 				b.Queue(sql, e.Tenant, e.id, e.lastSeq, awaited, e.lastTime, sweepSize).Exec(anyRows(&more))
 			}
 		})
