@@ -4,8 +4,8 @@
 DO $$
 DECLARE
     outbox_functions CONSTANT name[] := '{are_names, claim, claim_of, data_problem, digest, emit, emit_format1, emitters, enqueue,
-        grant_emit, grant_intake, hash, is_name, mend_rights, moved_out, name_rule, new_event_id, outbox_insert, outbox_version,
-        release_id, too_deep, waiting_digest}';
+        grant_emit, grant_intake, hash, is_generated, is_name, mend_rights, moved_out, name_rule, new_event_id, outbox_insert,
+        outbox_version, release_id, too_deep, waiting_digest}';
     emitting text[];
     removal text;
 BEGIN

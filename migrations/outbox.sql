@@ -84,11 +84,14 @@ IF installed < 1 THEN
             || '8fe1' || substr(gen_random_uuid()::text, 25))::uuid;
     END $$;
 
+    CREATE FUNCTION ferry.is_generated(id text) RETURNS boolean LANGUAGE sql IMMUTABLE
+    RETURN id COLLATE "C" LIKE 'evt_________-____-7___-8fe1-____________';
+
     -- Takes an id for an event, and returns new, or else repeat or conflict. It waits for an open transaction
     -- that has taken the same id. Where Ferry keeps its history in this database, that has the last word.
     CREATE FUNCTION ferry.claim(the_tenant text, the_id text, the_digest bigint, the_seq bigint) RETURNS text LANGUAGE plpgsql AS $$
     DECLARE
-        generated CONSTANT boolean := the_id COLLATE "C" LIKE 'evt_________-____-7___-8fe1-____________';
+        generated CONSTANT boolean := ferry.is_generated(the_id);
         -- No emit reads this table, so dropping it first lets the history be dropped while applications emit.
         has_history CONSTANT boolean := to_regclass('ferry.slots') IS NOT NULL;
         earlier_seq bigint;

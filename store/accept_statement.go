@@ -48,7 +48,7 @@ var acceptClaiming = acceptStatement(`sorted AS MATERIALIZED (
 	), claimed AS (
 		INSERT INTO ferry.ids (seq, digest, tenant, id)
 		SELECT nextval('ferry.outbox_seq'), ferry.digest(type, data_hash, deliver_at, subject, channels, tags), tenant, id FROM sorted
-		WHERE claim AND NOT deferred AND id COLLATE "C" NOT LIKE 'evt_________-____-7___-8fe1-%'
+		WHERE claim AND NOT deferred AND NOT ferry.is_generated(id)
 			AND NOT ((SELECT EXISTS (SELECT FROM ferry.events)) AND EXISTS (SELECT FROM ferry.events e WHERE e.id = sorted.id AND e.tenant = sorted.tenant OFFSET 0))
 		ON CONFLICT DO NOTHING RETURNING tenant, id
 	), judged AS MATERIALIZED (

@@ -28,7 +28,7 @@ func (s *Store) AwaitWriters(ctx context.Context) error {
 	for {
 		err := s.send(ctx, func(b *pgx.Batch) {
 			b.Queue(`SELECT ARRAY(SELECT virtualtransaction FROM pg_locks
-				WHERE locktype = 'advisory' AND classid = hashtext('ferry')::oid AND objid = hashtext('writers')::oid
+				WHERE locktype = 'advisory' AND (classid::int, objid::int) = (`+lockKey("writers")+`)
 					AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 					AND coalesce(virtualtransaction = ANY ($1::text[]), true))`, open).QueryRow(into(&open))
 		})
@@ -56,7 +56,7 @@ func (s *Store) BusyIDs(ctx context.Context, events []Incoming) (busy []bool, er
 // Enqueue commits events to this database's outbox, to be accepted in their turn. Of options, it uses Atomic and Patience.
 func (s *Store) Enqueue(ctx context.Context, events []Incoming, options AcceptOptions) (outcomes []Outcome, err error) {
 	err = s.send(ctx, func(b *pgx.Batch) {
-		b.Queue(`SELECT pg_advisory_xact_lock_shared(hashtext('ferry'), hashtext('writers'))`)
+		b.Queue(`SELECT pg_advisory_xact_lock_shared(` + lockKey("writers") + `)`)
 		waitAtMost(b, events, options.Patience)
 		var outcome string
 		b.Queue(`

@@ -50,9 +50,9 @@ func (s *Store) Ping(ctx context.Context) error {
 }
 
 // lock is a statement that takes the named lock until its transaction ends.
-func lock(name string) string {
-	return fmt.Sprintf(`SELECT pg_advisory_xact_lock(hashtext('ferry'), hashtext('%s'))`, name)
-}
+func lock(name string) string { return `SELECT pg_advisory_xact_lock(` + lockKey(name) + `)` }
+
+func lockKey(name string) string { return fmt.Sprintf(`hashtext('ferry'), hashtext('%s')`, name) }
 
 // each is a batch callback that scans every row into targets and then calls visit.
 func each(visit func(), targets ...any) func(pgx.Rows) error {
