@@ -41,7 +41,7 @@ func (l *Lane) load() {
 	if want.Count == 0 || filling && l.waitUntil(q.checkedAt.Add(gatherEvery)) {
 		return
 	}
-	if want.Count = min(want.Count, l.freeBytes()/rowBytes); want.Count <= 0 {
+	if want.Count = min(want.Count, l.roomToLoad()); want.Count <= 0 {
 		l.waitForBudget()
 		return
 	}
@@ -50,6 +50,18 @@ func (l *Lane) load() {
 	}
 	l.actions.Load = new(want) // a copy, so that only a step that loads allocates
 	q.startLoad(l.actions.Load, l.world)
+}
+
+// roomToLoad is how many more deliveries the lane has the bytes for. One that comes without its data costs a query of its own,
+// so a healthy lane with small payloads takes only what fits whole, and otherwise waits for what it holds to finish.
+func (l *Lane) roomToLoad() int {
+	q := &l.queue
+	if l.endpoint.Batch == nil && q.usualSize <= SmallBody && l.healthy() {
+		if whole := l.freeBytes() / (rowBytes + q.usualSize); whole > 0 || len(q.held) > 0 {
+			return whole
+		}
+	}
+	return l.freeBytes() / rowBytes
 }
 
 // stock is how many deliveries the lane should have ready.
