@@ -12,31 +12,42 @@ import (
 )
 
 const (
-	// How many young attempts a tenant may have, for each core.
-	youngPerCore = 32
+	// With up to this many attempts for each core, a node paces nobody.
+	uncrowdedPerCore = 32
+	// Otherwise a tenant's young attempts share this many seats for each core.
+	seatsPerCore = 9
 	// An older attempt is waiting for its receiver, and not for a core.
-	youngFor = 4 * time.Millisecond
+	youngFor = time.Millisecond
+	// An attempt takes this many seats if another tenant has made one lately, and otherwise one.
+	contestedSeats = 3
+	contestedFor   = 10 * time.Second
 )
 
-// pacer keeps one tenant from filling Go's run queue, in which every other tenant's attempts would wait their turn.
-// It lets a tenant start 8,000 attempts a second for each core, and more if they are answered sooner.
+// pacer keeps one tenant from filling Go's run queue. Others' attempts would wait their turn there, and Go reads the network
+// only every 10 ms while that queue is never empty. A tenant may start 3,000 attempts a second for each core,
+// three times that while it has the node to itself, and more if they are answered sooner.
 type pacer struct {
 	young     *seats.Limit
-	perTenant int64
+	uncrowded int64
 	attempts  atomic.Int64
+
+	mu          sync.Mutex
+	lastTenant  string
+	contestedAt time.Time
 }
 
 func newPacer() *pacer {
-	perTenant := youngPerCore * int64(runtime.GOMAXPROCS(0))
-	return &pacer{young: seats.New(math.MaxInt64, perTenant), perTenant: perTenant}
+	cores := int64(runtime.GOMAXPROCS(0))
+	return &pacer{young: seats.New(math.MaxInt64, seatsPerCore*cores), uncrowded: uncrowdedPerCore * cores}
 }
 
 // admit waits until a tenant may start an attempt. Call done when that has ended.
 func (p *pacer) admit(ctx context.Context, tenant string) (done func()) {
-	if p.attempts.Add(1) <= p.perTenant {
+	needed := p.noteAttempt(tenant)
+	if p.attempts.Add(1) <= p.uncrowded {
 		return func() { p.attempts.Add(-1) }
 	}
-	leave, err := p.young.Take(ctx, tenant, 1)
+	leave, err := p.young.Take(ctx, tenant, needed)
 	if err != nil { // the attempt ends at once, for the same reason
 		leave = func() {}
 	}
@@ -47,4 +58,17 @@ func (p *pacer) admit(ctx context.Context, tenant string) (done func()) {
 		leave()
 		p.attempts.Add(-1)
 	}
+}
+
+// noteAttempt returns how many seats the attempt needs.
+func (p *pacer) noteAttempt(tenant string) (needed int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.lastTenant != tenant && p.lastTenant != "" {
+		p.contestedAt = time.Now()
+	}
+	if p.lastTenant = tenant; time.Since(p.contestedAt) < contestedFor {
+		return contestedSeats
+	}
+	return 1
 }

@@ -1,6 +1,7 @@
 package lane
 
 import (
+	"runtime"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -8,29 +9,33 @@ import (
 )
 
 func TestATenantsBurstStartsInWavesAndHoldsUpNoOther(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p, answered := newPacer(), make(chan struct{})
-		var started atomic.Int64
-		for range 4 * p.perTenant {
-			go func() {
-				defer p.admit(t.Context(), "busy")()
-				started.Add(1)
-				<-answered
-			}()
-		}
-		// The first wave is twice the size, as a node with few attempts seats none.
-		for waves := int64(2); waves <= 4; waves++ {
-			synctest.Wait()
-			began := time.Now()
+	for sinceOther, perCore := range map[time.Duration]int64{time.Second: 3, time.Minute: 9} {
+		synctest.Test(t, func(t *testing.T) {
+			p, answered, wave := newPacer(), make(chan struct{}), perCore*int64(runtime.GOMAXPROCS(0))
 			p.admit(t.Context(), "other")()
-			if got := started.Load(); got != waves*p.perTenant || time.Since(began) > 0 {
-				t.Errorf("%d attempts have started, want %d; the other tenant waited %s", got, waves*p.perTenant, time.Since(began))
+			p.admit(t.Context(), "busy")()
+			time.Sleep(sinceOther)
+			var started atomic.Int64
+			for range p.uncrowded + 3*wave {
+				go func() {
+					defer p.admit(t.Context(), "busy")()
+					started.Add(1)
+					<-answered
+				}()
 			}
-			time.Sleep(youngFor)
-		}
-		close(answered)
-		if synctest.Wait(); p.attempts.Load() != 0 {
-			t.Errorf("%d attempts are still counted", p.attempts.Load())
-		}
-	})
+			for waves := int64(1); waves <= 3; waves++ {
+				synctest.Wait()
+				began := time.Now()
+				p.admit(t.Context(), "other")()
+				if got, want := started.Load(), p.uncrowded+waves*wave; got != want || time.Since(began) > 0 {
+					t.Errorf("%d attempts have started, want %d; the other tenant waited %s", got, want, time.Since(began))
+				}
+				time.Sleep(youngFor)
+			}
+			close(answered)
+			if synctest.Wait(); p.attempts.Load() != 0 {
+				t.Errorf("%d attempts are still counted", p.attempts.Load())
+			}
+		})
+	}
 }

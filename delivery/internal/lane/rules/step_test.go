@@ -173,3 +173,13 @@ func TestAnIdleLaneSleepsUntilItsNextRetry(t *testing.T) {
 		t.Errorf("it sleeps as %+v", sleep)
 	}
 }
+
+func TestAHealthyLaneThatIsShortOfMemoryLoadsOnlyWhatFitsWithItsData(t *testing.T) {
+	s := newScript(t, defaults(), store.Health{}, deliveries(1, 1000)...)
+	s.answer(status(200))
+	s.world.Bytes = 5000
+	want := s.step(Woken{}).Load
+	if want == nil || want.Count == 0 || want.Bytes < want.Count*1000 {
+		t.Errorf("it asked for %+v", want)
+	}
+}
