@@ -122,7 +122,11 @@ func (l *Lane) dropIfStalled() {
 }
 
 // waitForBudget looks again later; the longer the lane has waited, the less often.
+// One with work under way need hardly ask, as each answer and each record brings a step.
 func (l *Lane) waitForBudget() {
-	waited := min(l.world.Now.Sub(l.lastActive), time.Second)
-	l.waitUntil(l.world.Now.Add(5*time.Millisecond + l.jitter(waited/2)))
+	least, waited := 5*time.Millisecond, min(l.world.Now.Sub(l.lastActive), time.Second)
+	if l.inFlight+l.unrecorded > 0 {
+		least = 250 * time.Millisecond
+	}
+	l.waitUntil(l.world.Now.Add(least + l.jitter(waited/2)))
 }
