@@ -44,6 +44,7 @@ type owedScanner struct {
 	dueAt, handedAt                                               pgtype.Timestamptz
 	batch, subject, id, eventType, traceparent                    pgtype.Text
 	data                                                          []byte
+	unpacked                                                      map[int64][]byte // by event, whose deliveries share it
 }
 
 func (r *owedScanner) targets(first ...any) []any {
@@ -58,8 +59,21 @@ func (r *owedScanner) owed() *Owed {
 		Early: r.tries.Int64 > 0 && r.requested.Int64 == 0 && r.dueAt.Time.After(r.now),
 		Size:  int(r.size.Int64), Attempts: int(r.attempts.Int64), Tries: int(r.tries.Int64), Requested: int(r.requested.Int64),
 		Failure: Failure{r.refusal.Bool, r.recoveries.Int64}, Batch: r.batch.String, Subject: r.subject.String,
-		ID: r.id.String, Type: r.eventType.String, Traceparent: r.traceparent.String, Data: unpack(r.data),
+		ID: r.id.String, Type: r.eventType.String, Traceparent: r.traceparent.String, Data: r.payload(),
 	}
+}
+
+func (r *owedScanner) payload() []byte {
+	if r.data == nil {
+		return nil
+	}
+	if r.unpacked == nil {
+		r.unpacked = map[int64][]byte{}
+	}
+	if r.unpacked[r.event.Int64] == nil {
+		r.unpacked[r.event.Int64] = unpack(r.data)
+	}
+	return r.unpacked[r.event.Int64]
 }
 
 func collectOwed(all *[]*Owed) func(pgx.Rows) error {

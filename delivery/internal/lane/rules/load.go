@@ -53,10 +53,11 @@ func (l *Lane) load() {
 }
 
 // roomToLoad is how many more deliveries the lane has the bytes for. One that comes without its data costs a query of its own,
-// so a healthy lane with small payloads takes only what fits whole, and otherwise waits for what it holds to finish.
+// so a healthy lane takes only what fits whole, and otherwise waits for what it holds to finish.
+// That would leave too few requests in flight if payloads are large and answers slow.
 func (l *Lane) roomToLoad() int {
 	q := &l.queue
-	if l.endpoint.Batch == nil && q.usualSize <= SmallBody && l.healthy() {
+	if l.endpoint.Batch == nil && l.healthy() && (q.usualSize <= SmallBody || l.lastDuration < quickAnswer) {
 		if whole := l.freeBytes() / (rowBytes + q.usualSize); whole > 0 || len(q.held) > 0 {
 			return whole
 		}
