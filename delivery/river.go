@@ -19,14 +19,14 @@ import (
 	"github.com/ferryhook/ferry/migrations"
 )
 
-// River clears a dead node's jobs after this. Nothing waits for that: leases and sweeps recover the work.
-const jobTimeout = 3 * lane.MaxRun
+// River clears a dead node's jobs after this, and upkeep those of its lanes. Nothing waits for that: leases and sweeps recover the work.
+const jobTimeout = time.Hour
 
 // newRiver uses River's database/sql driver, because that one has no listener. River then fetches at once after
 // its own inserts instead of waiting for LISTEN, which PgBouncer cannot carry.
 func (e *Engine) newRiver(pool *pgxpool.Pool) (*river.Client[*sql.Tx], error) {
 	workers := river.NewWorkers()
-	river.AddWorker(workers, river.WorkFunc(e.lanes.Work))
+	river.AddWorker(workers, e.lanes)
 
 	config := &river.Config{
 		ID:      "format2-" + rand.Text(),

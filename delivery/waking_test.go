@@ -91,7 +91,7 @@ func TestOnlyANodeWithALeaseClaimsLanes(t *testing.T) {
 	}
 }
 
-func TestJobsThatADeadNodeNeverStartedArePruned(t *testing.T) {
+func TestTheLaneJobsOfADeadNodeArePruned(t *testing.T) {
 	t.Parallel()
 	f := ft.Open(t, pgtest.URL(t))
 	f.Exec(`INSERT INTO ferry.river_job (kind, queue, args, max_attempts, created_at)

@@ -61,8 +61,7 @@ func (s *Store) ExpireHeld(ctx context.Context, cutoff time.Time) (more bool, er
 	return more, err
 }
 
-// PruneRecords removes old statistics, bulk actions and audit records, expired sign-ins and answers, and the jobs that a node
-// inserted for itself just before it ended.
+// PruneRecords removes old statistics, bulk actions and audit records, expired sign-ins and answers, and the lane jobs of dead nodes.
 func (s *Store) PruneRecords(ctx context.Context, cutoff time.Time) (err error) {
 	for more := true; more && err == nil; {
 		more = false
@@ -77,7 +76,7 @@ func (s *Store) PruneRecords(ctx context.Context, cutoff time.Time) (err error) 
 			prune("bulk_actions", `finished_at < $1`, cutoff)
 			prune("audit", `key < $1`, min(keyAt(cutoff), keyAt(time.Now().AddDate(-1, 0, 0))))
 			prune("keys", `expires_at < now()`)
-			prune("river_job", `state = 'available' AND kind = $1 AND created_at < now() - interval '1 hour'`, LaneJobKind)
+			prune("river_job", `kind = $1 AND created_at < now() - interval '1 hour'`, LaneJobKind)
 			prune("idempotency", `created_at <= now() - `+keptFor)
 		})
 	}

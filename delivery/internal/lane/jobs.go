@@ -12,8 +12,8 @@ import (
 )
 
 const (
-	// MaxRun is how long a job waits for a lane, and how long it then runs one. Longer, and River would take it for stuck.
-	MaxRun = 20 * time.Minute
+	// How long a job waits for a lane, and how long it then runs one. So the row of a job that is an hour old can be pruned.
+	maxRun = 20 * time.Minute
 	// This many jobs are started ahead, so that a lane that wakes need not wait for River.
 	spareJobs = 32
 	// Jobs that have not started by then, as after a failover, are inserted again.
@@ -33,6 +33,9 @@ type jobs struct {
 	changed          poll.Poller // nudged when the number of jobs or of lanes has changed
 }
 
+// Timeout implements river.Worker. A job ends by itself, and for a time-out River would keep a second goroutine beside each.
+func (*Lanes) Timeout(*river.Job[Args]) time.Duration { return -1 }
+
 // Work runs the next lane that wakes, until that has been idle for a while or must leave.
 func (ls *Lanes) Work(ctx context.Context, _ *river.Job[Args]) error {
 	ls.jobs.running.Add(1)
@@ -43,7 +46,7 @@ func (ls *Lanes) Work(ctx context.Context, _ *river.Job[Args]) error {
 	select {
 	case l := <-ls.jobs.handOff:
 		l.run(ctx)
-	case <-time.After(MaxRun):
+	case <-time.After(maxRun):
 	case <-ls.stopping.Done():
 	case <-ctx.Done():
 	}

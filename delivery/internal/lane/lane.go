@@ -49,7 +49,7 @@ func (l *lane) run(ctx context.Context) {
 		l.close(sleep)
 	}()
 
-	stay, leave := context.WithTimeout(ctx, MaxRun)
+	stay, leave := context.WithTimeout(ctx, maxRun)
 	defer leave()
 	defer context.AfterFunc(n.stopping, leave)()
 	defer context.AfterFunc(n.ctx, leave)()

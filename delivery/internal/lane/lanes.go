@@ -8,6 +8,8 @@ import (
 	"log/slog"
 	"sync/atomic"
 
+	"github.com/riverqueue/river"
+
 	"github.com/ferryhook/ferry/delivery/internal/lease"
 	"github.com/ferryhook/ferry/delivery/internal/poll"
 	"github.com/ferryhook/ferry/delivery/internal/render"
@@ -39,6 +41,7 @@ type Config struct {
 // Lanes is the lanes of one process. Until Start it runs none, and wakes those of other nodes.
 type Lanes struct {
 	Config
+	river.WorkerDefaults[Args]
 	node     atomic.Pointer[node] // nil between leases
 	wakes    coalesce.Queue[store.Wake]
 	poller   poll.Poller
