@@ -53,17 +53,20 @@ func (ls *Lanes) Work(ctx context.Context, _ *river.Job[Args]) error {
 	return nil
 }
 
-// awaitJob hands the lane to a job, or gives it up if the node ends first.
-func (l *lane) awaitJob() {
+// start hands the lane to a job, or gives it up if the node ends first. claimed may be nil.
+// The target is prepared here because that needs a deep stack, which the job would keep.
+func (l *lane) start(claimed *store.Endpoint) {
 	n := l.node
 	n.jobs.changed.Nudge()
-	select {
-	case n.jobs.handOff <- l:
-		return
-	case <-n.stopping.Done():
-	case <-n.ctx.Done():
+	if l.first = l.adopt(claimed); l.first.Endpoint != nil {
+		select {
+		case n.jobs.handOff <- l:
+			return
+		case <-n.stopping.Done():
+		case <-n.ctx.Done():
+		}
 	}
-	l.close(store.Sleep{Endpoint: l.key, DueAt: time.Now()})
+	l.close(store.Sleep{Endpoint: l.key, DueAt: time.Now().Add(time.Second)})
 }
 
 // supplyJobs keeps a job running for each of the node's lanes, and some to spare. It inserts many at a time, which costs less.

@@ -15,7 +15,7 @@ import (
 type lane struct {
 	node    *node
 	key     int64
-	claimed *store.Endpoint // as it was when the lane woke; nil if it has yet to be read
+	first   rules.Claimed // the event that its loop begins with
 	started time.Time
 	done    chan struct{}
 	inbox   inbox
@@ -29,9 +29,9 @@ type lane struct {
 	attempts        sync.WaitGroup
 }
 
-func newLane(n *node, key int64, claimed *store.Endpoint) *lane {
+func newLane(n *node, key int64) *lane {
 	return &lane{
-		node: n, key: key, claimed: claimed, started: time.Now(), done: make(chan struct{}), inbox: inbox{filled: make(chan struct{}, 1)},
+		node: n, key: key, started: time.Now(), done: make(chan struct{}), inbox: inbox{filled: make(chan struct{}, 1)},
 		rules:    rules.New(rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64()))),
 		requests: n.requests.newShare(), bytes: n.bytes.newShare(),
 	}
@@ -54,15 +54,13 @@ func (l *lane) run(ctx context.Context) {
 	defer context.AfterFunc(n.stopping, leave)()
 	defer context.AfterFunc(n.ctx, leave)()
 	defer context.AfterFunc(stay, func() { l.post(rules.Leave{}) })()
-	if claimed := l.adopt(l.claimed); claimed.Endpoint != nil {
-		sleep = l.loop(attempts, claimed)
-	}
+	sleep = l.loop(attempts)
 }
 
 // loop steps the rules with whatever has happened, and does what they ask.
-func (l *lane) loop(ctx context.Context, claimed rules.Claimed) store.Sleep {
+func (l *lane) loop(ctx context.Context) store.Sleep {
 	n := l.node
-	for events := []rules.Event{claimed}; ; {
+	for events := []rules.Event{l.first}; ; {
 		events = l.inbox.take(events)
 		actions := l.step(events)
 		clear(events)

@@ -99,8 +99,8 @@ func (n *node) open(endpoint int64, claimed *store.Endpoint) {
 	defer n.mu.Unlock()
 	old := n.lanes[endpoint]
 	if old == nil {
-		n.lanes[endpoint] = newLane(n, endpoint, claimed)
-		go n.lanes[endpoint].awaitJob()
+		n.lanes[endpoint] = newLane(n, endpoint)
+		go n.lanes[endpoint].start(claimed)
 	} else if !old.post(rules.Woken{}) {
 		go func() {
 			<-old.done // it is going to sleep
