@@ -91,11 +91,12 @@ func TestOnlyANodeWithALeaseClaimsLanes(t *testing.T) {
 	}
 }
 
-func TestTheLaneJobsOfADeadNodeArePruned(t *testing.T) {
+func TestJobsThatNoNodeWillFinishArePruned(t *testing.T) {
 	t.Parallel()
 	f := ft.Open(t, pgtest.URL(t))
 	f.Exec(`INSERT INTO ferry.river_job (kind, queue, args, max_attempts, created_at)
 		SELECT $1, 'lanes_dead', '{}', 1, now() - age FROM unnest('{2 hours, 1 minute}'::interval[]) age`, store.LaneJobKind)
+	f.Exec(`INSERT INTO ferry.river_job (kind, args, max_attempts) VALUES ('ferry_lane', '{"endpoint": 1}', 1)`) // as format 1 leaves it
 	ft.Must(t, f.Engine.Store().PruneRecords(t.Context(), f.Engine.Store().Now()))
-	equal(t, "jobs left", f.Count(`SELECT count(*) FROM `+laneJobs), 1)
+	equal(t, "jobs left", f.Count(`SELECT count(*) FROM ferry.river_job`), 1)
 }

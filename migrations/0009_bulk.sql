@@ -69,4 +69,3 @@ WITH copied AS (
 INSERT INTO ferry.bulk_parts (action, endpoint, first_key, next_key, end_key)
 SELECT copied.key, endpoint, first_key, next_key, end_key FROM copied JOIN ferry.replays USING (id) WHERE finished_at IS NULL;
 DROP TABLE ferry.replays;
-DELETE FROM ferry.river_job WHERE kind = 'replay';

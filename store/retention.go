@@ -77,6 +77,7 @@ func (s *Store) PruneRecords(ctx context.Context, cutoff time.Time) (err error) 
 			prune("audit", `key < $1`, min(keyAt(cutoff), keyAt(time.Now().AddDate(-1, 0, 0))))
 			prune("keys", `expires_at < now()`)
 			prune("river_job", `kind = $1 AND created_at < now() - interval '1 hour'`, LaneJobKind)
+			prune("river_job", `kind IN ('ferry_lane', 'ferry_chore', 'ferry_replay')`) // of format 1, whose nodes may outlast the upgrade
 			prune("idempotency", `created_at <= now() - `+keptFor)
 		})
 	}
