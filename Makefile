@@ -1,7 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
 LDFLAGS := -s -w -X github.com/ferryhook/ferry/internal/version.Number=$(VERSION)
 PLATFORMS := linux-amd64 linux-arm64 darwin-amd64 darwin-arm64
-LINTER_VERSION := 2.12.2
+LINTER_VERSION := 2.16.0
 LINTER := bin/golangci-lint-v$(LINTER_VERSION)
 SEED ?= 1
 

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
 	"fmt"
 	"io"
@@ -13,17 +15,13 @@ import (
 	"strconv"
 	"strings"
 
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
-
 	"github.com/ferryhook/ferry"
 	"github.com/ferryhook/ferry/internal/exactjson"
 	"github.com/ferryhook/ferry/store"
 )
 
 // With these, JSON v2 refuses what exactjson.Unmarshal does, and its error has the path to the fault.
-var locating = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false), jsonv2.RejectUnknownMembers(true))
+var locating = jsonv2.JoinOptions(json.DefaultOptionsV1(), json.ReportErrorsWithLegacySemantics(false), jsonv2.RejectUnknownMembers(true))
 
 // Decode reads a JSON object into a T, and names the field that it cannot read.
 func Decode[T any](body []byte, target *T) error {

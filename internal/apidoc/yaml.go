@@ -9,7 +9,7 @@ import (
 	"regexp"
 	"slices"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 
 	"github.com/ferryhook/ferry/internal/exactjson"
 	"github.com/ferryhook/ferry/internal/jsontree"

@@ -3,11 +3,10 @@ package exactjson
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
 	"fmt"
 	"reflect"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // maxValues bounds what one text is decoded into, as maps and slices can take seventy times their JSON.

@@ -4,17 +4,15 @@ package exactjson
 import (
 	"bytes"
 	"encoding/json"
+	"encoding/json/jsontext"
+	jsonv2 "encoding/json/v2"
 	"errors"
-
-	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
-	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
 // Envelope marks a struct of strings and json.RawMessages that may carry much data.
 type Envelope interface{ JSONEnvelope() }
 
-var envelopeOptions = jsonv2.JoinOptions(jsonv2.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true), jsonv1.UnmarshalArrayFromAnyLength(true))
+var envelopeOptions = jsonv2.JoinOptions(jsonv2.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true), json.UnmarshalArrayFromAnyLength(true))
 
 // Unmarshal is json.Unmarshal with numbers kept as json.Number and unknown fields refused.
 // It is for settings and requests, and gives ErrTooManyValues for more than those can hold.

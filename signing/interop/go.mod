@@ -1,10 +1,10 @@
 module github.com/ferryhook/ferry/signing/interop
 
-go 1.26.8
+go 1.27
 
 require (
 	github.com/ferryhook/ferry v0.0.0
-	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
+	github.com/standard-webhooks/standard-webhooks/libraries v1.4.2
 	github.com/stripe/stripe-go/v85 v85.2.0
 )
 
