@@ -67,7 +67,7 @@ func (s *Service) restrictions(ctx context.Context, caller Caller, tenant string
 	if caller.Scope != Portal || malformed != nil { // checkURL reports that
 		return nil, nil
 	}
-	filter := store.EndpointFilter{Tenant: tenant, Search: target.Hostname(), Paging: store.Paging{Limit: MaxLimit}}
+	filter := store.EndpointFilter{Tenant: tenant, Search: target.Hostname(), Limit: MaxLimit}
 	for {
 		page, err := s.store.Endpoints(ctx, filter)
 		if err != nil {

@@ -68,7 +68,7 @@ func TestEveryRouteWithEveryKey(t *testing.T) {
 		puller = node.AddEndpoint("acme", "", nil)
 		keys["pull"], keys["pull@other"] = puller.PullToken, node.AddEndpoint("other", "", nil).PullToken
 		_, keys["link"], _ = strings.Cut(ferrytest.Call[admin.Link](node.Client, "POST "+acme+"/portal-links", nil).URL, "token=")
-		for _, name := range strings.Fields(anyReader + " emit emit@acme emit@other") {
+		for name := range strings.FieldsSeq(anyReader + " emit emit@acme emit@other") {
 			scope, tenant, _ := strings.Cut(name, "@")
 			keys[name] = newKey(node.Client, scope, tenant).Token
 		}

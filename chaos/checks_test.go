@@ -18,7 +18,7 @@ func TestEachCheckCatchesItsViolationAndNothingElse(t *testing.T) {
 	request := func(id, letters string, status, from, until int) *arrival {
 		a := &arrival{id: id, status: status, at: at(from), ended: at(until)}
 		copy(a.body[:], letters)
-		for _, letter := range strings.Split(letters, "") {
+		for letter := range strings.SplitSeq(letters, "") {
 			a.events = append(a.events, event{ID: letter})
 		}
 		return a

@@ -63,7 +63,7 @@ func observe(t *testing.T, open opener, databaseURL string) *observed {
 	ft.Must(t, err)
 	t.Cleanup(pool.Close)
 	ft.Must(t, migrations.Up(t.Context(), pool))
-	n := &observed{Node: &ft.Node{Client: ft.Client{T: t, Key: ft.APIKey}, Pool: pool}, receiver: ft.Receive(t, nil)}
+	n := &observed{Node: &ft.Node{T: t, Key: ft.APIKey, Pool: pool}, receiver: ft.Receive(t, nil)}
 	n.Engine, err = delivery.New(t.Context(), pool, delivery.Config{SecretKey: ft.SecretKey,
 		AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}, Logger: slog.New(slog.NewTextHandler(n, nil))})
 	ft.Must(t, err)

@@ -26,7 +26,7 @@ func application(t *testing.T) *ft.Node {
 	pool, err := store.Connect(t.Context(), database)
 	ft.Must(t, err)
 	t.Cleanup(pool.Close)
-	app := &ft.Node{Client: ft.Client{T: t}, DatabaseURL: database, Pool: pool}
+	app := &ft.Node{T: t, DatabaseURL: database, Pool: pool}
 	app.Exec(migrations.Outbox)
 	return app
 }

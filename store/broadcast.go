@@ -15,7 +15,7 @@ const audience = `SELECT DISTINCT tenant FROM ferry.subscriptions
 
 // PlanBroadcast counts the tenants that an event, which has its id and no tenant, would be emitted for.
 func (s *Store) PlanBroadcast(ctx context.Context, event Event) (BulkPlan, error) {
-	plan := newPlan(Broadcast, DeliveryFilter{EventID: event.ID, Labels: Labels{Type: event.Type}}, nil)
+	plan := newPlan(Broadcast, DeliveryFilter{EventID: event.ID, Type: event.Type}, nil)
 	count, err := readOne(ctx, s, `SELECT count(*) FROM (`+audience+`) tenants`, []any{event.Type, event.Channels, ""}, pgx.RowTo[int64])
 	if err != nil {
 		return plan, err

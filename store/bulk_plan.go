@@ -65,7 +65,7 @@ func Total(parts []BulkPart) (total int64) {
 }
 
 func newPlan(action Action, filter DeliveryFilter, statuses []Status) BulkPlan {
-	return BulkPlan{Bulk: Bulk{Action: action, Filter: filter, Statuses: statuses, Status: "counted", CreatedAt: time.Now().UTC()}}
+	return BulkPlan{Action: action, Filter: filter, Statuses: statuses, Status: "counted", CreatedAt: time.Now().UTC()}
 }
 
 // PlanBulk counts what an action would take of the deliveries that have one of the statuses. A cancel takes only

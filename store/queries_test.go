@@ -67,7 +67,7 @@ func TestAnAttemptIsListedAlthoughItsNodesClockWasBehind(t *testing.T) {
 	until := node.Attempts(d)[0].StartedAt.Truncate(time.Minute).Add(time.Minute)
 	page, err := db.AttemptsIn(t.Context(), store.AttemptFilter{Since: until.Add(-time.Minute), Until: until}, store.Paging{Limit: 10})
 	ft.Must(t, err)
-	walked, err := db.WalkAttempts(t.Context(), store.AttemptWalk{LogFilter: store.LogFilter{Tenant: "acme", Until: until}}, store.Window{Limit: 10})
+	walked, err := db.WalkAttempts(t.Context(), store.AttemptWalk{Tenant: "acme", Until: until}, store.Window{Limit: 10})
 	if ft.Must(t, err); len(page.Data) != 1 || len(walked.Items) != 1 {
 		t.Errorf("the lists have %d and %d attempts, want 1 each", len(page.Data), len(walked.Items))
 	}
@@ -80,11 +80,11 @@ func TestATenantIsFoundByItsIDInAnyLetterCase(t *testing.T) {
 		node.AddEndpoint("Émile.Zoë", "", nil)
 		db := node.Engine.Store()
 		for text, want := range map[string]int{"émile": 1, "E.ZOË": 1, "ile.": 1, "i.e": 0, "Жук": 0, strings.Repeat("é", 256): 0, strings.Repeat("é", 9000): 0} {
-			tenants, err := db.Tenants(t.Context(), store.TenantFilter{Search: text, Paging: store.Paging{Limit: 10}})
+			tenants, err := db.Tenants(t.Context(), store.TenantFilter{Search: text, Limit: 10})
 			if err != nil || len(tenants.Data) != want {
 				t.Errorf("%s: %.20q found %d tenants, want %d: %v", encoding, text, len(tenants.Data), want, err)
 			}
-			endpoints, err := db.Endpoints(t.Context(), store.EndpointFilter{Search: text, Paging: store.Paging{Limit: 10}})
+			endpoints, err := db.Endpoints(t.Context(), store.EndpointFilter{Search: text, Limit: 10})
 			if err != nil || len(endpoints.Data) != want {
 				t.Errorf("%s: %.20q found %d endpoints, want %d: %v", encoding, text, len(endpoints.Data), want, err)
 			}

@@ -15,7 +15,7 @@ func overview(v *visit) error {
 	v.showStats(tenant, "")
 	var unwell []store.Endpoint
 	for _, status := range []string{"disabled", "failing"} {
-		found, err := v.admin.Endpoints(v, v.Caller, store.EndpointFilter{Tenant: tenant, Status: status, Paging: store.Paging{Limit: 5}})
+		found, err := v.admin.Endpoints(v, v.Caller, store.EndpointFilter{Tenant: tenant, Status: status, Limit: 5})
 		v.ok(err)
 		unwell = append(unwell, found.Data...)
 	}
@@ -31,7 +31,7 @@ func overview(v *visit) error {
 
 func (v *visit) showStats(tenant, endpointID string) {
 	v.Form.Set("since", cmp.Or(v.value("since"), "24h"))
-	q := admin.StatsQuery{Tenant: tenant, EndpointID: endpointID, Range: admin.Range{Since: v.value("since")}}
+	q := admin.StatsQuery{Tenant: tenant, EndpointID: endpointID, Since: v.value("since")}
 	q.Step = map[string]string{"1h": "2m", "7d": "6h"}[q.Since] // about thirty bars, like the other ranges
 	stats, err := v.admin.Stats(v, v.Caller, q)
 	if !v.ok(err) {

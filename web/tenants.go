@@ -47,7 +47,7 @@ func withTenant(serve func(*visit, store.Tenant) error) page {
 
 func showTenant(v *visit, t store.Tenant) error {
 	v.showStats(t.ID, "")
-	v.show("Endpoints")(v.admin.Endpoints(v, v.Caller, store.EndpointFilter{Tenant: t.ID, Paging: store.Paging{Limit: 10}}))
+	v.show("Endpoints")(v.admin.Endpoints(v, v.Caller, store.EndpointFilter{Tenant: t.ID, Limit: 10}))
 	return v.render("tenant")
 }
 

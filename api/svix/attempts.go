@@ -147,7 +147,7 @@ func (c *call) listAttempts(filter store.AttemptWalk) (_ any, err error) {
 }
 
 func listEndpointAttempts(c *call, e store.Endpoint) (any, error) {
-	return c.listAttempts(store.AttemptWalk{LogFilter: store.LogFilter{Endpoint: e.Key}})
+	return c.listAttempts(store.AttemptWalk{Endpoint: e.Key})
 }
 
 func listMessageAttempts(c *call, event store.Event) (any, error) {
@@ -165,7 +165,7 @@ func listMessageAttempts(c *call, event store.Event) (any, error) {
 // attempt finds the one in the path, as the only item of its list.
 func (c *call) attempt(event store.Event) (entries admin.Entries, err error) {
 	if key, number, ok := parseAttemptID(c.path("attempt")); ok && key.Event == event.Key {
-		filter := store.AttemptWalk{LogFilter: store.LogFilter{Tenant: c.app.ID, Endpoint: key.Endpoint}, Event: &event, Number: number}
+		filter := store.AttemptWalk{Tenant: c.app.ID, Endpoint: key.Endpoint, Event: &event, Number: number}
 		entries, err = c.admin.WalkAttempts(c, c.caller, filter, admin.LogWindow{})
 	}
 	if err == nil && len(entries.Items) == 0 {

@@ -63,7 +63,7 @@ func bulkReplay(c *call, e store.Endpoint) (any, error) {
 		Status     *int     `json:"status"`
 		CodeClass  *int     `json:"statusCodeClass"`
 	}](c)
-	input := admin.ReplayInput{Range: in.Range, Include: []string{"failed", "succeeded"}, Labels: admin.Labels{Type: cmp.Or(in.EventTypes...), Tag: in.Tag, Channel: in.Channel}}
+	input := admin.ReplayInput{Range: in.Range, Include: []string{"failed", "succeeded"}, Type: cmp.Or(in.EventTypes...), Tag: in.Tag, Channel: in.Channel}
 	if in.Status != nil {
 		input.Include = map[int][]string{success: {"succeeded"}, fail: {"failed"}, canceled: {"cancelled"}}[*in.Status]
 	}

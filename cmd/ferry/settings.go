@@ -51,7 +51,7 @@ func (s settings) engineConfig() (config delivery.Config, err error) {
 	if config.Retention < time.Second {
 		return config, fmt.Errorf("FERRY_RETENTION %s is below the minimum of 1s", s.Retention)
 	}
-	for _, text := range strings.Fields(strings.Join(s.AllowNetworks, " ")) {
+	for text := range strings.FieldsSeq(strings.Join(s.AllowNetworks, " ")) {
 		network, err := netip.ParsePrefix(text)
 		if address, single := netip.ParseAddr(text); single == nil {
 			network, err = address.Prefix(address.BitLen())

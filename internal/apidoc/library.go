@@ -63,8 +63,7 @@ func newLibrary(ctx context.Context, texts map[string]string) (*library, error) 
 
 func asJSON(name, text string, room int) ([]byte, error) {
 	source := []byte(strings.TrimPrefix(text, "\uFEFF"))
-	var syntax *json.SyntaxError
-	if !errors.As(json.Unmarshal(source, new(struct{})), &syntax) {
+	if syntax, malformed := errors.AsType[*json.SyntaxError](json.Unmarshal(source, new(struct{}))); !malformed {
 		return source, nil
 	} else if strings.EqualFold(path.Ext(name), ".json") {
 		return nil, fmt.Errorf("it is not valid JSON at line %d: %w", 1+strings.Count(string(source[:syntax.Offset]), "\n"), syntax)

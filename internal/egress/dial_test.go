@@ -15,7 +15,7 @@ import (
 
 func TestGuardAppliesWhenDialling(t *testing.T) {
 	config, roots := identity(t, nextYear)
-	c := client(t, Config{Policy: Policy{AllowHTTP: true}, RootCAs: roots, Resolver: resolveTo(t, "127.0.0.1")})
+	c := client(t, Config{AllowHTTP: true, RootCAs: roots, Resolver: resolveTo(t, "127.0.0.1")})
 	for _, server := range []*receiver{receive(t, nil, echo), receive(t, config, echo)} {
 		expectFailure(t, c, server.URL, ReasonBlocked, "FERRY_ALLOW_NETWORKS")
 		expectFailure(t, c, server.named("hooks.test"), ReasonBlocked, "127.0.0.1 is not a public address")

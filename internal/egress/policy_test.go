@@ -20,12 +20,12 @@ func TestCheckAddrKnowsWhatIsPublic(t *testing.T) {
 		:: ::1 ::1%lo 100::1 fc00::1 fd00:ec2::254 fd20:ce::254 fe80::1 fe80::1%eth0 fec0::1 ff02::1 ff0e::1 2001:2::1
 		2001:10::1 2001:db8::1 2001:db8::1%eth0 2620:4f:8000::1 3ffe::1 3fff::1 5f00::1 64:ff9b:1::1.1.1.1
 		::ffff:127.0.0.1 ::1.1.1.1 2002:101:101::1 2001:0:101:101::1`
-	for _, text := range strings.Fields(public) {
+	for text := range strings.FieldsSeq(public) {
 		if err := (Policy{}).CheckAddr(netip.MustParseAddr(text), false); err != nil {
 			t.Errorf("%s: %v", text, err)
 		}
 	}
-	for _, text := range strings.Fields(notPublic) {
+	for text := range strings.FieldsSeq(notPublic) {
 		if err := (Policy{AllowHTTP: true}).CheckAddr(netip.MustParseAddr(text), false); !errors.As(err, new(*BlockedError)) {
 			t.Errorf("%s: got %v, want it blocked", text, err)
 		}

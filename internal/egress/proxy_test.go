@@ -97,7 +97,7 @@ func TestAProxyThatResolvesGetsTheNameOnlyOnceItIsChecked(t *testing.T) {
 		proxyURL, err := ParseProxyURL(" " + proxy.URL + "\n")
 		must(t, err)
 		return client(t, Config{
-			Policy: Policy{AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}}, Resolver: resolveTo(t, addrs...),
+			AllowNetworks: []netip.Prefix{netip.MustParsePrefix("127.0.0.1/32")}, Resolver: resolveTo(t, addrs...),
 			Proxy: proxyURL, ProxyResolves: true, UserAgent: "Acme/1",
 		})
 	}

@@ -30,7 +30,7 @@ func TestEveryCommittedEventIsTakenOnce(t *testing.T) {
 				var own []store.Waiting
 				for _, seq := range outbox[run.Tenant] {
 					if seq >= run.From && seq <= run.To && len(own) < run.Count {
-						own = append(own, store.Waiting{Event: store.Event{Tenant: run.Tenant}, Receipt: store.Receipt{Seq: seq}})
+						own = append(own, store.Waiting{Tenant: run.Tenant, Receipt: store.Receipt{Seq: seq}})
 					}
 				}
 				if read = append(read, own...); !generous {

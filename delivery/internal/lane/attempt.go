@@ -9,7 +9,6 @@ import (
 
 	"github.com/ferryhook/ferry/delivery/internal/lane/rules"
 	"github.com/ferryhook/ferry/delivery/internal/send"
-	"github.com/ferryhook/ferry/store"
 )
 
 // attempt is one parcel on its way to the receiver.
@@ -54,6 +53,6 @@ func (l *lane) attempt(ctx context.Context, target *Target, parcel *rules.Parcel
 func (a *attempt) panicked(cause any) rules.Attempted {
 	a.Log.Error("an attempt panicked", "endpoint", a.target.ID, "error", fmt.Sprint(cause), "stack", string(debug.Stack()))
 	a.Panicked = true
-	a.Outcome = send.Outcome{Class: send.Transient, Answer: store.Answer{StartedAt: time.Now(), Error: "an internal error of the sender"}}
+	a.Outcome = send.Outcome{Class: send.Transient, StartedAt: time.Now(), Error: "an internal error of the sender"}
 	return a.Attempted
 }

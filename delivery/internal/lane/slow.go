@@ -76,7 +76,7 @@ func (n *node) noteSlowRequests() {
 // openRequest describes the request that the attempt is about to make.
 func (a *attempt) openRequest() *store.OpenRequest {
 	first := a.Sent[0]
-	request := &store.OpenRequest{DeliveryKey: store.DeliveryKey{Event: first.Event, Endpoint: a.target.Key}, Batch: first.Batch, StartedAt: time.Now()}
+	request := &store.OpenRequest{Event: first.Event, Endpoint: a.target.Key, Batch: first.Batch, StartedAt: time.Now()}
 	for _, owed := range a.Sent {
 		request.Number = max(request.Number, owed.Attempts+1)
 	}

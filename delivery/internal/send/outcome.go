@@ -34,7 +34,7 @@ type Outcome struct {
 
 // Answered classifies an HTTP answer.
 func Answered(status int, header http.Header, now time.Time) Outcome {
-	o := Outcome{Answer: store.Answer{StatusCode: status}, Class: Transient}
+	o := Outcome{StatusCode: status, Class: Transient}
 	switch {
 	case status/100 == 2:
 		o.Class = Success

@@ -113,7 +113,7 @@ func TestTheRequestIsWhatWasSaved(t *testing.T) {
 	raw := <-request
 	wantText(t, raw, "POST /caf%C3%A9/a%2Fb?room=%23ops&token=x HTTP/1.1\r\nHost: "+address+"\r\n",
 		"\nAuthorization: Basic Ym90OnBAc3M=\r", "\nUser-Agent: Acme-Hooks/2.0\r")
-	for _, name := range strings.Fields(`webhook-id webhook-timestamp webhook-signature svix-id svix-timestamp svix-signature
+	for name := range strings.FieldsSeq(`webhook-id webhook-timestamp webhook-signature svix-id svix-timestamp svix-signature
 		X-GitHub-Event X-GitHub-Delivery X-Hub-Signature-256 X-Shopify-Hmac-Sha256 Stripe-Signature X-ACME-signature
 		SOAPAction x_api_key idempotency-key`) {
 		if name = "\n" + name + ": "; !strings.Contains(raw, name) || strings.Count(strings.ToLower(raw), strings.ToLower(name)) != 1 {

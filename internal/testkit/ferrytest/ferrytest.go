@@ -77,7 +77,7 @@ func Open(t testing.TB, databaseURL string, options ...Option) *Node {
 	server.Start()
 	t.Cleanup(server.Close)
 	t.Cleanup(handler.Close)
-	return &Node{Client: Client{T: t, URL: server.URL, Key: APIKey}, DatabaseURL: databaseURL, Pool: pool, Engine: engine, Admin: service, Stop: func() {}}
+	return &Node{T: t, URL: server.URL, Key: APIKey, DatabaseURL: databaseURL, Pool: pool, Engine: engine, Admin: service, Stop: func() {}}
 }
 
 // Run starts the node's engine, which stops when the test ends.

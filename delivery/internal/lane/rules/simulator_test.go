@@ -134,7 +134,7 @@ var payload = make([]byte, 1<<20)
 func (s *simulator) emit(subject string, size, news int) (event int64) {
 	e, since := &emitted{subject: subject, began: s.now}, s.now
 	event, s.emitted = int64(len(s.emitted)), append(s.emitted, e)
-	r := &row{inLine: true, Owed: store.Owed{Event: event, Position: s.table.nextPosition(), DueAt: s.now, Size: size, Subject: subject, Data: payload[:size]}}
+	r := &row{inLine: true, Event: event, Position: s.table.nextPosition(), DueAt: s.now, Size: size, Subject: subject, Data: payload[:size]}
 	fresh := r.Owed
 	s.open[r.Position] = true
 	s.soon(func() {

@@ -22,7 +22,7 @@ type script struct {
 func newScript(t *testing.T, settings store.Settings, health store.Health, owed ...*store.Owed) *script {
 	s := &script{Lane: New(rand.New(rand.NewPCG(1, 1))), t: t, world: World{Now: noon, Requests: 100, Bytes: 16 << 20, Leased: true}}
 	s.step(Claimed{Endpoint: &store.Endpoint{Key: 1, Version: 1, Epoch: 1, Settings: settings, Health: health}})
-	s.step(Loaded{Loaded: store.Loaded{Owed: owed}})
+	s.step(Loaded{Owed: owed})
 	return s
 }
 
@@ -169,7 +169,7 @@ func TestAnIdleLaneSleepsUntilItsNextRetry(t *testing.T) {
 	}
 	s.world.Now = noon.Add(linger)
 	s.step()
-	if sleep := s.step(Loaded{Loaded: store.Loaded{DueAt: retryAt}}).Sleep; sleep == nil || !sleep.DueAt.Equal(retryAt) {
+	if sleep := s.step(Loaded{DueAt: retryAt}).Sleep; sleep == nil || !sleep.DueAt.Equal(retryAt) {
 		t.Errorf("it sleeps as %+v", sleep)
 	}
 }
