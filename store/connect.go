@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -51,6 +52,9 @@ func openPool(setting, url string, connections int32) (*pgxpool.Pool, error) {
 // settings and cut its connections, and neither touches nor waits for the application's.
 func openBeside(application *pgxpool.Pool) (*pgxpool.Pool, error) {
 	config := application.Config()
+	if config.New2Options != nil {
+		return nil, errors.New("a pool from pgxpool.New2 does not tell how it connects; give Ferry one from store.Connect or pgxpool.New")
+	}
 	config.MaxConns, config.MinConns, config.MinIdleConns = min(config.MaxConns, defaultConnections), 0, 0
 	config.MaxConnIdleTime = time.Minute
 	config.AfterRelease = nil // it may reset the session
