@@ -1,6 +1,7 @@
 package delivery_test
 
 import (
+	"strings"
 	"testing"
 
 	ft "github.com/ferryhook/ferry/internal/testkit/ferrytest"
@@ -62,6 +63,24 @@ func TestANodeThatStopsLeavesALaneWithoutAJobToAnother(t *testing.T) {
 	mend()
 	f.Peer().Await(1, "status=succeeded")
 	equal(t, "requests", len(receiver.Requests()), 1)
+}
+
+func TestALaneThatGetsNoJobGoesToAnotherNode(t *testing.T) {
+	f, _, _, _ := waitingForAJob(t)
+	ft.Eventually(t, "the node has its queue", func() bool { return f.Count(`SELECT count(*) FROM ferry.river_queue WHERE name LIKE 'lanes%'`) == 1 })
+	f.Exec(`CREATE TABLE ferry.broken AS SELECT name FROM ferry.river_queue;
+		CREATE OR REPLACE FUNCTION ferry.lose() RETURNS trigger LANGUAGE plpgsql AS
+			'BEGIN IF NEW.queue IN (TABLE ferry.broken) THEN RETURN NULL; END IF; RETURN NEW; END'`)
+	f.Peer().Await(1, "status=succeeded")
+}
+
+func TestRunReturnsIfRiverCannotStart(t *testing.T) {
+	t.Parallel()
+	f := ft.Open(t, pgtest.URL(t))
+	f.Exec(`ALTER TABLE ferry.river_queue ADD CHECK (false)`)
+	if err := f.Engine.Run(t.Context()); err == nil || !strings.HasPrefix(err.Error(), "start River") {
+		t.Errorf("got %v", err)
+	}
 }
 
 func TestAClaimWhoseAnswerWasLostIsTakenUp(t *testing.T) {

@@ -18,7 +18,7 @@ type inbox struct {
 	closed bool
 }
 
-// A lane that is this far behind, as while it waits to be claimed, is offered no more payloads.
+// A lane that is this far behind, as while it waits for its job, is offered no more payloads.
 const maxOffers = 1000
 
 func (b *inbox) put(event rules.Event) (taken bool) {

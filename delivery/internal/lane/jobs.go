@@ -53,7 +53,7 @@ func (ls *Lanes) Work(ctx context.Context, _ *river.Job[Args]) error {
 	return nil
 }
 
-// start hands the lane to a job, or gives it up if the node ends first. claimed may be nil.
+// start hands the lane to a job, or gives it up if none comes or the node ends. claimed may be nil.
 // The target is prepared here because that needs a deep stack, which the job would keep.
 func (l *lane) start(claimed *store.Endpoint) {
 	n := l.node
@@ -62,11 +62,14 @@ func (l *lane) start(claimed *store.Endpoint) {
 		select {
 		case n.jobs.handOff <- l:
 			return
+		case <-time.After(2 * jobPatience):
+			n.Log.Warn("got no job for a lane, and leaves it to any node", "endpoint", l.target.ID)
+			n.handOver(l.key)
 		case <-n.stopping.Done():
 		case <-n.ctx.Done():
 		}
 	}
-	l.close(store.Sleep{Endpoint: l.key, DueAt: time.Now().Add(time.Second)})
+	l.close(store.Sleep{Endpoint: l.key, DueAt: time.Now().Add(handOverTime / 2)})
 }
 
 // supplyJobs keeps a job running for each of the node's lanes, and some to spare. It inserts many at a time, which costs less.

@@ -106,7 +106,7 @@ func (ls *Lanes) rejoin(ctx context.Context, old *node) *node {
 	}
 	for {
 		err := old.lease.Surrender()
-		if ls.stopping.Err() != nil {
+		if ls.stopping.Err() != nil || ctx.Err() != nil {
 			return nil
 		}
 		if err == nil {

@@ -122,6 +122,12 @@ func (n *node) remove(l *lane) {
 	close(l.done)
 }
 
+func (n *node) handOver(endpoint int64) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.handedOver[endpoint] = time.Now()
+}
+
 // worker says which sleeping lanes this node takes. n may be nil.
 func (n *node) worker() (w store.Worker) {
 	if n == nil || n.stopping.Err() != nil {

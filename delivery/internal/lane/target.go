@@ -1,6 +1,8 @@
 package lane
 
 import (
+	"fmt"
+
 	"github.com/ferryhook/ferry/delivery/internal/render"
 	"github.com/ferryhook/ferry/delivery/internal/send"
 	"github.com/ferryhook/ferry/store"
@@ -13,9 +15,15 @@ type Target struct {
 	Receiver *send.Receiver
 }
 
-// NewTarget returns a target even with an error, though not one to send to.
-func (ls *Lanes) NewTarget(endpoint *store.Endpoint) (*Target, error) {
-	t := &Target{Endpoint: endpoint}
+// NewTarget returns a target even with an error, though not one to send to. A panic becomes an error,
+// or one endpoint's settings could end every node in turn.
+func (ls *Lanes) NewTarget(endpoint *store.Endpoint) (t *Target, err error) {
+	t = &Target{Endpoint: endpoint}
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v", cause)
+		}
+	}()
 	credentials, err := ls.Store.Credentials(*endpoint)
 	if err != nil {
 		return t, err

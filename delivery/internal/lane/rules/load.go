@@ -53,7 +53,7 @@ func (l *Lane) load() {
 }
 
 // roomToLoad is how many more deliveries the lane has the bytes for. One that comes without its data costs a query of its own,
-// so a healthy lane takes only what fits whole, and otherwise waits for what it holds to finish.
+// so a healthy lane takes no more than it has room for with their data, and otherwise waits for what it holds to finish.
 // That would leave too few requests in flight if payloads are large and answers slow.
 func (l *Lane) roomToLoad() int {
 	q := &l.queue
