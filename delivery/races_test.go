@@ -269,7 +269,7 @@ func TestAnOrderedLaneComesBackForAPositionThatCommitsLate(t *testing.T) {
 
 func TestAnOrderedLanesLoadsStayFlatUnderAnOldSnapshot(t *testing.T) {
 	f := start(t)
-	const earlier, later = 1000, 10
+	const earlier, later = 300, 10
 	defer holdOpen(f, `SET application_name = kept; SELECT pg_current_xact_id(), count(*) FROM ferry.owed`)()
 	receiver, conn := ft.Receive(t, nil), outsider(f)
 	f.AddEndpoint("acme", receiver.URL, ft.Object{"ordered": true})

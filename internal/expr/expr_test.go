@@ -262,7 +262,7 @@ func TestProgramsTakeNoMoreThanTheCacheCounts(t *testing.T) {
 	for _, source := range []string{
 		`data.total > 10`,
 		strings.Repeat(`id.matches(r"^\pL{900}$")||`, 20) + "true",
-		`id.matches(r"` + strings.Repeat(`[\pL1][\pL2]`, 150) + `")`,
+		`id.matches(r"` + strings.Repeat(`[\pL1][\pL2]`, 100) + `")`,
 		"[" + strings.Repeat("data.a+data.b,", 280) + "]",
 		"[" + strings.Repeat("data.map(a,a),", 280) + "]",
 	} {

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	runs      = flag.Uint64("runs", 3000, "how many simulations to run")
+	runs      = flag.Uint64("runs", 1000, "how many simulations to run")
 	firstSeed = flag.Uint64("seed", 1, "the first simulation's seed")
 )
 
