@@ -17,7 +17,7 @@ var envelopeOptions = jsonv2.JoinOptions(jsonv2.RejectUnknownMembers(true), json
 // Unmarshal is json.Unmarshal with numbers kept as json.Number and unknown fields refused.
 // It is for settings and requests, and gives ErrTooManyValues for more than those can hold.
 func Unmarshal(data []byte, target any) error {
-	// Six times as fast. What it refuses is read again below, which forgives capitals and words the error.
+	// This reads the data only once. What it refuses is read again below, which forgives capitals and words the error.
 	if _, ok := target.(Envelope); ok && jsonv2.Unmarshal(data, target, envelopeOptions) == nil {
 		return nil
 	}
