@@ -70,6 +70,8 @@ func (b tab) eval(script string) string {
 func (b tab) open(url string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate(url))
+	// Navigate may have taken the load event of the page before for this one's.
+	b.await("complete", "document.readyState", func(state string) bool { return state == "complete" })
 }
 
 func (b tab) signIn(s site) {

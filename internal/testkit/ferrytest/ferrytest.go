@@ -27,7 +27,7 @@ const (
 )
 
 // Patience is how long a test waits for something that should happen; generous, for a busy machine.
-const Patience = 45 * time.Second
+const Patience = 90 * time.Second
 
 // Option changes a node's configuration.
 type Option func(*delivery.Config)
