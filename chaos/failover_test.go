@@ -132,7 +132,9 @@ func TestANodeLeavesAStandbyThatTheNameLedToForAWhile(t *testing.T) {
 		name.Cut()
 		n.awaitOutage("standby", "standby")
 		n.mustRefuseEmits()
-		ft.Eventually(t, "reads work", func() bool { return n.Do("GET /v1/endpoints", nil).Status == http.StatusOK })
+		for _, list := range []string{"/v1/endpoints", "/v1/deliveries"} {
+			ft.Eventually(t, list+" can be read", func() bool { return n.Do("GET "+list, nil).Status == http.StatusOK })
+		}
 
 		name.Point(primary.URL("postgres"))
 		n.awaitWhole()

@@ -47,7 +47,8 @@ CREATE TABLE ferry.past_requests (
 );
 
 -- The requests that have been waiting for their answer long enough for someone to look. Only pages and the API read this.
-CREATE UNLOGGED TABLE ferry.slow_requests (
+-- It is logged, because a standby cannot read an unlogged table.
+CREATE TABLE ferry.slow_requests (
     endpoint   bigint NOT NULL,
     event      bigint NOT NULL, -- of a batch, any member's
     node       bigint NOT NULL REFERENCES ferry.nodes ON DELETE CASCADE,
