@@ -71,7 +71,7 @@ func TestFiltersStatsAndMetrics(t *testing.T) {
 	proxied, err := http.NewRequestWithContext(t.Context(), http.MethodGet, node.URL+"/metrics", nil)
 	must(t, err)
 	proxied.Header.Set("X-Forwarded-Proto", "https")
-	response, err := http.DefaultClient.Do(proxied)
+	response, err := ferrytest.HTTP.Do(proxied)
 	must(t, err)
 	if must(t, response.Body.Close()); response.StatusCode != http.StatusUnauthorized {
 		t.Errorf("/metrics through a proxy gave %d", response.StatusCode)

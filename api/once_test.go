@@ -22,7 +22,7 @@ func postOnce(c ferrytest.Client, key, path, body string) ferrytest.Response {
 	must(c.T, err)
 	request.Header.Set("Authorization", "Bearer "+c.Key)
 	request.Header.Set("Idempotency-Key", key)
-	response, err := http.DefaultClient.Do(request)
+	response, err := ferrytest.HTTP.Do(request)
 	must(c.T, err)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)

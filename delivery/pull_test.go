@@ -116,7 +116,7 @@ func TestATenantsCostlyPullsHoldUpNoOtherTenant(t *testing.T) {
 		pullers.Go(func() {
 			request, _ := http.NewRequestWithContext(ctx, http.MethodGet, node.URL+"/v1/pull/"+e.ID+"?wait=30s&limit=250", nil)
 			request.Header.Set("Authorization", "Bearer "+e.PullToken)
-			if response, err := http.DefaultClient.Do(request); err == nil {
+			if response, err := ft.HTTP.Do(request); err == nil {
 				response.Body.Close()
 			}
 		})

@@ -64,7 +64,7 @@ type visitor struct {
 
 func (s site) visitor() visitor {
 	jar, _ := cookiejar.New(nil)
-	return visitor{s, &http.Client{Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
+	return visitor{s, &http.Client{Transport: ferrytest.HTTP.Transport, Jar: jar, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}}
 }
 
 func (s site) signedIn(key string) visitor {

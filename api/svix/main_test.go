@@ -40,7 +40,7 @@ func (c client) do(route, body string, headers ...string) (int, string) {
 		name, value, _ := strings.Cut(header, ": ")
 		request.Header.Set(name, value)
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := ferrytest.HTTP.Do(request)
 	ferrytest.Must(c.T, err)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)

@@ -19,6 +19,9 @@ import (
 	"github.com/ferryhook/ferry/internal/testkit/port"
 )
 
+// Not the default transport, whose connections every httptest server cuts when it closes.
+var client = &http.Client{Transport: &http.Transport{}}
+
 // APIKey is the admin key of every process.
 const APIKey = "local-admin-key-0123456789abcdef"
 
@@ -122,7 +125,7 @@ func (p *Process) do(ctx context.Context, method, path string, body []byte) ([]b
 		return nil, err
 	}
 	request.Header.Set("Authorization", "Bearer "+APIKey)
-	response, err := http.DefaultClient.Do(request)
+	response, err := client.Do(request)
 	if err != nil {
 		return nil, err
 	}

@@ -17,9 +17,10 @@ import (
 // Object is a JSON object.
 type Object = map[string]any
 
+// HTTP is the client for all tests.
 // Closing any httptest.Server closes the default transport's idle connections, and a connection counts as idle
 // just before a bodiless answer is handed over. So with the default, one test's end could fail another's call.
-var httpClient = &http.Client{Transport: &http.Transport{}}
+var HTTP = &http.Client{Transport: &http.Transport{}}
 
 // Client calls the API with one key.
 type Client struct {
@@ -53,7 +54,7 @@ func (c Client) Do(route string, body any) Response {
 	request, err := http.NewRequestWithContext(c.T.Context(), method, c.URL+path, strings.NewReader(text))
 	Must(c.T, err)
 	request.Header.Set("Authorization", "Bearer "+c.Key)
-	response, err := httpClient.Do(request)
+	response, err := HTTP.Do(request)
 	Must(c.T, err)
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)

@@ -21,7 +21,8 @@ import (
 )
 
 var client = &http.Client{
-	Timeout: 90 * time.Second, // longer than Ferry lets any request take
+	Transport: http.DefaultTransport.(*http.Transport).Clone(), // so that nothing else in the process can close its connections
+	Timeout:   90 * time.Second,                                // longer than Ferry lets any request take
 	// A redirect would turn a POST into a GET, whose success would pass for the POST's.
 	CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 }
