@@ -164,7 +164,7 @@ func (s *Store) changeLane(ctx context.Context, e Endpoint, record AuditRecord, 
 }
 
 // retireEndpoints hides endpoints, destroys their credentials and stops their lanes.
-// EraseSome removes the rest.
+// EraseDeleted removes the rest.
 func retireEndpoints(b *pgx.Batch, which string, arg any, owners *Owners) {
 	b.Queue(`UPDATE ferry.lanes SET pushes = false, epoch = epoch + 1
 		WHERE endpoint = ANY (ARRAY(SELECT key FROM ferry.endpoints WHERE `+which+`))`, arg)

@@ -6,7 +6,7 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// EraseTenant ends a tenant's endpoints and keys and hides its events at once. EraseSome removes the rest.
+// EraseTenant ends a tenant's endpoints and keys and hides its events at once. EraseDeleted removes the rest.
 func (s *Store) EraseTenant(ctx context.Context, tenant string, record AuditRecord) (erased Erased, err error) {
 	err = s.send(ctx, func(b *pgx.Batch) {
 		eraseBulk(b, tenant)
@@ -23,19 +23,23 @@ func (s *Store) EraseTenant(ctx context.Context, tenant string, record AuditReco
 	return erased, err
 }
 
-// eraseDeliveries takes one endpoint at a time. It finds rows by key, because one ctid stands for a row in each slot.
+// eraseDeliveries deletes a batch of the first deleted endpoint from key $2 on that has any, and selects that endpoint or null.
+// It finds rows by key, because one ctid stands for a row in each slot.
 func eraseDeliveries(table string) string {
 	const picked = `event = ANY ((SELECT events FROM picked)::bigint[]) AND endpoint = (SELECT endpoint FROM picked)`
 	return `
 		WITH picked AS (
 			SELECT min(endpoint) AS endpoint, array_agg(event) AS events FROM (
 				SELECT endpoint, event FROM ferry.` + table + ` WHERE endpoint = (
-					SELECT key FROM ferry.endpoints p WHERE deleted AND EXISTS (SELECT FROM ferry.` + table + ` WHERE endpoint = p.key OFFSET 0) LIMIT 1)
+					SELECT key FROM ferry.endpoints p WHERE deleted AND key >= $2
+						AND EXISTS (SELECT FROM ferry.` + table + ` WHERE endpoint = p.key OFFSET 0) ORDER BY key LIMIT 1)
 				ORDER BY event LIMIT $1) some_of_one
 		), attempts AS (
 			DELETE FROM ferry.attempt_log WHERE ` + picked + `
+		), deliveries AS (
+			DELETE FROM ferry.` + table + ` WHERE ` + picked + `
 		)
-		DELETE FROM ferry.` + table + ` WHERE ` + picked
+		SELECT endpoint FROM picked`
 }
 
 const (
@@ -47,7 +51,7 @@ const (
 		), events AS (
 			DELETE FROM ferry.event_log WHERE key = ANY ((SELECT keys FROM picked)::bigint[])
 		)
-		SELECT FROM picked WHERE keys <> '{}'`
+		SELECT keys <> '{}' FROM picked`
 	erasedEvents    = `SELECT key FROM ferry.all_events WHERE key > 0 AND tenant = t.tenant AND generation < t.erased_up_to`
 	finishEndpoints = `
 		WITH gone AS (
@@ -61,26 +65,35 @@ const (
 		DELETE FROM ferry.lanes WHERE endpoint = ANY (ARRAY(SELECT key FROM gone))`
 )
 
-// EraseSome removes a batch of what deleted endpoints and erased tenants have left,
-// and reports whether there may be more.
-func (s *Store) EraseSome(ctx context.Context) (more bool, err error) {
+// EraseDeleted removes, a batch at a time, what deleted endpoints and erased tenants have left.
+func (s *Store) EraseDeleted(ctx context.Context) error {
 	var pending bool
-	err = s.send(ctx, func(b *pgx.Batch) {
+	err := s.send(ctx, func(b *pgx.Batch) {
 		b.Queue(`SELECT EXISTS (SELECT FROM ferry.endpoints WHERE deleted) OR EXISTS (SELECT FROM ferry.tenants WHERE erasing)`).QueryRow(into(&pending))
 	})
 	if err != nil || !pending {
-		return false, err
+		return err
 	}
-	err = s.send(ctx, func(b *pgx.Batch) {
-		b.Queue(lock("history"))
-		for _, sql := range []string{eraseDeliveries("owed"), eraseDeliveries("delivery_log"), eraseEvents} {
-			b.Queue(sql, sweepSize).Exec(anyRows(&more))
+	// Each batch goes on from the last one's endpoint, so those that are done are not searched again.
+	for _, table := range []string{"owed", "delivery_log"} {
+		for from := new(int64(0)); from != nil; {
+			if err := s.send(ctx, func(b *pgx.Batch) {
+				b.Queue(lock("history"))
+				b.Queue(eraseDeliveries(table), sweepSize, *from).QueryRow(into(&from))
+			}); err != nil {
+				return err
+			}
 		}
-	})
-	if err != nil || more {
-		return more, err
 	}
-	return false, s.finishErasing(ctx)
+	for more := true; more; {
+		if err := s.send(ctx, func(b *pgx.Batch) {
+			b.Queue(lock("history"))
+			b.Queue(eraseEvents, sweepSize).QueryRow(into(&more))
+		}); err != nil {
+			return err
+		}
+	}
+	return s.finishErasing(ctx)
 }
 
 // finishErasing removes the last rows of what has been erased, once nothing can add to them.
@@ -110,7 +123,7 @@ func (s *Store) finishErasing(ctx context.Context) error {
 			if _, err := tx.Exec(ctx, byIndex+`;`+lock("history")+`;`+endTurns); err != nil {
 				return err
 			}
-			if err := eraseNotices(ctx, tx, tenant.Name, [][]byte{[]byte(`"tenant":`)}, 0); err != nil {
+			if err := eraseNotices(ctx, tx, tenant.Name, [][]byte{[]byte(`"tenant":`)}, 0, new(Owners)); err != nil {
 				return err
 			}
 			_, err := tx.Exec(ctx, `UPDATE ferry.tenants t SET erasing = false WHERE tenant = $1 AND erased_up_to = $2 AND NOT EXISTS (`+erasedEvents+` OFFSET 0)`,

@@ -45,7 +45,7 @@ func (s *Store) EraseEvent(ctx context.Context, event Event, record AuditRecord)
 			WHERE endpoint = ANY (ARRAY(SELECT key FROM ferry.endpoints WHERE tenant = $1)) AND last_error = ANY ($2::bytea[])`, event.Tenant, append(unsent, redirects...)); err != nil {
 			return err
 		}
-		return eraseNotices(ctx, tx, event.Tenant, quotes, keyAt(event.CreatedAt.Add(-maxSkew)))
+		return eraseNotices(ctx, tx, event.Tenant, quotes, keyAt(event.CreatedAt.Add(-maxSkew)), &erased.Owners)
 	})
 	return erased, err
 }
@@ -74,7 +74,6 @@ func blankEvents(b *pgx.Batch, keys []int64) {
 func (s *Store) EraseAnswer(ctx context.Context, key DeliveryKey, number int, record AuditRecord) error {
 	const blank, attempt = `response_body = NULL, response_headers = NULL`, ` WHERE event = $1 AND endpoint = $2 AND `
 	return s.send(ctx, func(b *pgx.Batch) {
-		b.Queue(byIndex)
 		b.Queue(lock("history")) // or the attempt could move to another table meanwhile
 		b.Queue(`UPDATE ferry.delivery_log SET `+blank+attempt+`$3::integer = 1`, key.Event, key.Endpoint, number)
 		b.Queue(`UPDATE ferry.attempt_log SET `+blank+attempt+`number = $3`, key.Event, key.Endpoint, number)
@@ -89,7 +88,8 @@ func jsonMember(name, value string) []byte {
 }
 
 // eraseNotices erases the notices about a tenant that hold any of the quotes, from a key on.
-func eraseNotices(ctx context.Context, tx pgx.Tx, tenant string, quotes [][]byte, from int64) error {
+// It adds to owners the nodes that may have loaded one.
+func eraseNotices(ctx context.Context, tx pgx.Tx, tenant string, quotes [][]byte, from int64, owners *Owners) error {
 	const matches = `tenant = '_ferry' AND position($1::bytea IN ` + noticeHead + `) > 0
 		AND EXISTS (SELECT FROM unnest($2::bytea[]) quote WHERE position(quote IN ` + noticeHead + `) > 0)`
 	var keys []int64
@@ -101,7 +101,7 @@ func eraseNotices(ctx context.Context, tx pgx.Tx, tenant string, quotes [][]byte
 		return err
 	}
 	b = &pgx.Batch{}
-	cancelEvents(b, keys, new(Owners))
+	cancelEvents(b, keys, owners)
 	blankEvents(b, keys)
 	return tx.SendBatch(ctx, b).Close()
 }

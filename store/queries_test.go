@@ -2,6 +2,7 @@ package store_test
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -89,5 +90,50 @@ func TestATenantIsFoundByItsIDInAnyLetterCase(t *testing.T) {
 				t.Errorf("%s: %.20q found %d endpoints, want %d: %v", encoding, text, len(endpoints.Data), want, err)
 			}
 		}
+	}
+}
+
+func TestErasingAnEventNamesTheNodeThatMayHaveLoadedItsNotice(t *testing.T) {
+	t.Parallel()
+	node := ft.Open(t, pgtest.URL(t))
+	db, ctx := node.Engine.Store(), t.Context()
+	operator, err := db.Endpoint(ctx, "_ferry", node.AddEndpoint("_ferry", "", ft.Object{"event_types": []string{"delivery.failed"}}).ID)
+	ft.Must(t, err)
+	event, err := db.Event(ctx, "acme", node.Emit("acme", "a", "1"))
+	ft.Must(t, err)
+	notice := (&store.Endpoint{Tenant: "acme"}).Notice("delivery.failed", store.NoticeDetails{EventID: event.ID}, 0)
+	_, _, err = db.Accept(ctx, []store.Incoming{store.NewIncoming(store.SampleEvent("_ferry", notice.Type, notice.Data), false)}, store.AcceptOptions{})
+	ft.Must(t, err)
+	owner, err := db.Join(ctx)
+	ft.Must(t, err)
+	_, err = db.Claim(ctx, owner, []int64{operator.Key})
+	ft.Must(t, err)
+
+	erased, err := db.EraseEvent(ctx, event, store.AuditRecord{})
+	if ft.Must(t, err); !slices.Contains(erased.Owners, owner) {
+		t.Errorf("the erasure waits for the nodes %v, want %d", erased.Owners, owner)
+	}
+}
+
+func TestErasingManyEndpointsLooksAtEachOnlyAFewTimes(t *testing.T) {
+	t.Parallel()
+	const endpoints = 200
+	node := ft.Open(t, pgtest.URL(t))
+	node.Exec(`WITH made AS (
+			INSERT INTO ferry.endpoints (deleted, id, tenant, settings, search, sealing_key, sealed)
+			SELECT true, n::text, 'acme', '{}', '', '', '' FROM generate_series(1, $1::int) n RETURNING key
+		)
+		INSERT INTO ferry.delivery_log_1 (event, endpoint, status) SELECT key, key, 'succeeded' FROM made`, endpoints)
+	db := node.Engine.Store()
+	ft.Must(t, db.EraseDeleted(t.Context()))
+	if left := node.Count(`SELECT count(*) FROM ferry.endpoints`); left != 0 {
+		t.Fatalf("%d endpoints are left", left)
+	}
+
+	db.Pool().Reset() // a session reports its counts when it ends
+	const counts = ` FROM pg_stat_user_tables WHERE relid = 'ferry.delivery_log_1'::regclass`
+	ft.Eventually(t, "the deletions are counted", func() bool { return node.Count(`SELECT n_tup_del`+counts) == endpoints })
+	if scans := node.Count(`SELECT idx_scan + seq_scan` + counts); scans > 10*endpoints {
+		t.Errorf("the log was searched %d times for %d endpoints", scans, endpoints)
 	}
 }

@@ -65,7 +65,7 @@ func (u *Upkeep) Register(config *river.Config) {
 	u.chores = map[string]*chore{
 		"sweep":    {every: 5 * time.Second, rest: 20, run: u.sweep},
 		"vacuum":   {every: 5 * time.Second, rest: 20, run: u.Store.VacuumQueues},
-		"erase":    {every: 5 * time.Second, run: u.erase},
+		"erase":    {every: 5 * time.Second, run: u.Store.EraseDeleted},
 		"erasures": {every: 5 * time.Second, run: func(ctx context.Context) error { return u.Intake.Upkeep(ctx, false) }},
 		"stats":    {every: 15 * time.Second, run: u.Store.FoldStats},
 		"slots":    {every: often, run: u.turnSlots},
@@ -114,13 +114,6 @@ func (u *Upkeep) sweep(ctx context.Context) error {
 		err = errors.Join(err, u.StartBulk(ctx, id))
 	}
 	return errors.Join(err, u.Store.Sweep(ctx))
-}
-
-func (u *Upkeep) erase(ctx context.Context) (err error) {
-	for more := true; more && err == nil; {
-		more, err = u.Store.EraseSome(ctx)
-	}
-	return err
 }
 
 // cutoff goes by the database's clock, which wrote the times that it is compared with.
