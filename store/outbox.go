@@ -116,10 +116,7 @@ func (t *Turn) Read(ctx context.Context, runs []Run, seen Snapshot, maxBytes int
 			column(runs, func(r *Run) int64 { return r.From }),
 			column(runs, func(r *Run) int64 { return r.To }),
 			column(runs, func(r *Run) int { return r.Count }), maxBytes, string(seen),
-		).Query(func(rows pgx.Rows) (err error) {
-			events, err = pgx.CollectRows(rows, scanWaiting)
-			return err
-		})
+		).Query(scanAll(&events, scanWaiting))
 	})
 	if err == nil {
 		t.receipts = nil
@@ -132,13 +129,10 @@ func (source *Source) Event(ctx context.Context, tenant, id string) (Event, erro
 	var found Waiting
 	err := source.db.send(ctx, func(b *pgx.Batch) {
 		b.Queue(`SELECT `+waitingColumns+`, o.data FROM ferry.outbox_events o WHERE tenant = $1 AND id = $2 LIMIT 1`, tenant, id).
-			Query(func(rows pgx.Rows) (err error) {
-				found, err = pgx.CollectOneRow(rows, scanWaiting)
-				return err
-			})
+			Query(scanOne(&found, "event", scanWaiting))
 	})
 	if Unstorable(err) {
-		err = pgx.ErrNoRows // the source's encoding lacks the name
+		err = NotFoundError("event") // the source's encoding lacks the name
 	}
-	return found.Event, notFound(err, "event")
+	return found.Event, err
 }

@@ -36,10 +36,7 @@ var claimDue = `
 // claimDue makes the node the owner of the lanes that have been due the longest, and reads their endpoints, deleted ones too.
 func (w Worker) claimDue(b *pgx.Batch, claimed *[]Endpoint) {
 	if w.Room > 0 {
-		b.Queue(claimDue, w.Node, w.Room, w.Except).Query(func(rows pgx.Rows) (err error) {
-			*claimed, err = pgx.CollectRows(rows, scanEndpoint)
-			return err
-		})
+		b.Queue(claimDue, w.Node, w.Room, w.Except).Query(scanAll(claimed, scanEndpoint))
 	}
 }
 
