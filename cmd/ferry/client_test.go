@@ -126,6 +126,26 @@ func TestListenVerifiesEveryScheme(t *testing.T) {
 	}
 }
 
+func TestListenReadsASecretFromAFile(t *testing.T) {
+	s := newShell(t)
+	secret := signing.GenerateSecret()
+	listener := launch(t, nil, "listen", "0", "--scheme", "github", "--secret", "another", "--secret", "@"+tempFile(t, secret+"\r\n"))
+	e := s.AddEndpoint("acme", listener.await(`http://127.0.0.1:\d+`)[0], ferrytest.Object{"signatures": []string{"github"}, "secret": secret})
+	s.ferry("endpoints test", e.ID).exits(0)
+	listener.stop("signature ok")
+}
+
+func TestAnExportEscapesControlCharacters(t *testing.T) {
+	s := newShell(t)
+	s.AddEndpoint("acme", ferrytest.Receive(t, nil).URL, ferrytest.Object{"transform": `{"a": 1}[data]`})
+	s.Emit("acme", "n", `"\u001b[2J\u009b\u202e"`)
+	failed := s.Await(1, "status=failed")[0]
+	s.ferry("deliveries export").exits(0, `no such key: \\x1b\[2J\\u009b\\u202e,`)
+	if exported := printed[store.Delivery](s.ferry("deliveries export --format jsonl")); *exported.LastError != *failed.LastError {
+		t.Errorf("JSON Lines has the error %q, want %q", *exported.LastError, *failed.LastError)
+	}
+}
+
 func TestHelpVersionAndCompletion(t *testing.T) {
 	t.Parallel()
 	launch(t, nil, "endpoints", "create", "--help").exits(0, "--oauth2-token-url")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"maps"
 	"os"
 	"reflect"
 	"slices"
@@ -19,13 +20,14 @@ func trimVariables() {
 	}
 }
 
-// tidyText has every flag and argument read without the white space around it or around a list's items,
-// and a choice in any capitals.
+// tidyText has every flag and argument read without the white space around it, around a list's items
+// or around a key and its value, and a choice in any capitals.
 func tidyText(parser *kong.Kong) error {
 	return kong.Visit(parser.Model, func(visited kong.Visitable, next kong.Next) error {
 		if value, ok := visited.(*kong.Value); ok && !value.IsBool() {
 			mapper, choices := value.Mapper, value.EnumSlice()
 			value.Mapper = kong.MapperFunc(func(ctx *kong.DecodeContext, target reflect.Value) error {
+				trimNext(ctx.Scan)
 				err := mapper.Decode(ctx, target)
 				tidy(target, choices)
 				return err
@@ -35,17 +37,36 @@ func tidyText(parser *kong.Kong) error {
 	})
 }
 
+// trimNext trims a value before it is parsed as a number, a duration or an @file.
+func trimNext(scanner *kong.Scanner) {
+	next := scanner.Peek()
+	if text, ok := next.Value.(string); ok && next.IsValue() && text != strings.TrimSpace(text) {
+		scanner.Pop()
+		scanner.PushTyped(strings.TrimSpace(text), kong.FlagValueToken) // still a value if it now starts with a dash
+	}
+}
+
 func tidy(value reflect.Value, choices []string) {
-	if value = reflect.Indirect(value); value.Kind() == reflect.Slice {
+	switch value = reflect.Indirect(value); value.Kind() {
+	case reflect.Slice:
 		for _, item := range value.Seq2() {
 			tidy(item, choices)
 		}
-	} else if value.Kind() == reflect.String {
+	case reflect.Map:
+		if members, ok := reflect.TypeAssert[map[string]string](value); ok {
+			for _, key := range slices.Sorted(maps.Keys(members)) {
+				text := members[key]
+				delete(members, key)
+				members[strings.TrimSpace(key)] = strings.TrimSpace(text)
+			}
+		}
+	case reflect.String:
 		text := strings.TrimSpace(value.String())
 		if i := slices.IndexFunc(choices, func(choice string) bool { return strings.EqualFold(choice, text) }); i >= 0 {
 			text = choices[i]
 		}
 		value.SetString(text)
+	default:
 	}
 }
 

@@ -55,6 +55,21 @@ func TestSpacesAndCapitalsAreForgiven(t *testing.T) {
 	s.ferry("keys create --scope Read").exits(0, `scope +read`)
 }
 
+func TestSpacesAreForgivenInEveryKindOfValue(t *testing.T) {
+	s := newShell(t)
+	url := ferrytest.Receive(t, nil).URL
+	update, filter := "endpoints update "+s.AddEndpoint("acme", url, nil).ID, tempFile(t, "data.total > 1")
+	s.ferry("endpoints create -t acme --signatures github", url, "--secret", " @"+tempFile(t, "from-the-file")).exits(0, `secret +from-the-file\n`)
+	s.ferry(update, "--filter", "@"+filter+"\r").exits(0, `filter +data.total > 1\n`)
+	s.ferry(update, "--max-in-flight", " 5", "--rate-per-second=2.5\r").exits(0, `max_in_flight +5\n`, `rate_per_second +2.5\n`)
+	s.ferry(update+" --json", "--metadata", " plan = pro\r", "--metadata", "team=a b").exits(0, `"metadata":{"plan":"pro","team":"a b"}`)
+	s.ferry(update+" --clear Max-In-Flight,Retry.Initial").exits(0, `max_in_flight +32\n`)
+	s.ferry(update, "--description", " - a dash").exits(0, `description +- a dash\n`)
+	s.ferry("tenants update acme --json", "--metadata", "Plan = pro\r", "--max-endpoints", "9 ").exits(0, `"metadata":{"Plan":"pro"}`)
+	s.ferry("tenants update acme --json --clear Metadata.Plan,Max-Endpoints").exits(0, `"email":"","limits":{}`)
+	s.ferry("emit acme a 1", "--retry-for", "1m\r").exits(0)
+}
+
 func TestInputsThatDisagreeAreRefused(t *testing.T) {
 	s := newShell(t)
 	url := ferrytest.Receive(t, nil).URL

@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/ferryhook/ferry/cmd/ferry/cli"
 	"github.com/ferryhook/ferry/cmd/ferry/listen"
 	"github.com/ferryhook/ferry/internal/exactjson"
 	"github.com/ferryhook/ferry/internal/printable"
@@ -17,7 +18,7 @@ import (
 
 type listenCommand struct {
 	Address         string         `arg:"" default:"127.0.0.1:9000" help:"Where to listen: host:port, or a port on 127.0.0.1."`
-	Secret          []string       `env:"FERRY_WEBHOOK_SECRET" sep:"none" help:"The endpoint's secret, or its whpk_ public key; may be repeated. Without it nothing is verified."`
+	Secret          []cli.Text     `env:"FERRY_WEBHOOK_SECRET" sep:"none" help:"The endpoint's secret, its whpk_ public key, or @file; may be repeated. Without it nothing is verified."`
 	Scheme          signing.Scheme `enum:"${schemes}" default:"standard" help:"The signature scheme: ${enum}."`
 	SignatureHeader string         `placeholder:"NAME" help:"The header of the hex scheme."`
 	Status          int            `placeholder:"CODE" help:"Answer with this status."`
@@ -45,7 +46,11 @@ func (c *listenCommand) Run(ctx context.Context, term console) (err error) {
 	receiver := &listen.Receiver{Fault: func(string) listen.Fault { return fault }, Report: func(r listen.Request) { term.say("%s", c.format(r)) }}
 	checking := "give --secret to verify signatures"
 	if len(c.Secret) > 0 {
-		if receiver.Verifier, err = signing.NewVerifier(c.Scheme, c.SignatureHeader, c.Secret...); err != nil {
+		var secrets []string
+		for _, secret := range c.Secret {
+			secrets = append(secrets, string(secret))
+		}
+		if receiver.Verifier, err = signing.NewVerifier(c.Scheme, c.SignatureHeader, secrets...); err != nil {
 			return err
 		}
 		checking = fmt.Sprintf("verifying %s signatures", c.Scheme)

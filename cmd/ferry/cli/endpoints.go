@@ -42,7 +42,7 @@ func (l *listEndpoints) Run(ctx context.Context, c *Client) error {
 
 type createEndpoint struct {
 	Address string `arg:"" optional:"" name:"url" help:"The same as --url."`
-	Secret  text   `help:"An existing secret to keep, or @file. Generated if absent."`
+	Secret  Text   `help:"An existing secret to keep, or @file. Generated if absent."`
 }
 
 func (e *createEndpoint) Run(ctx context.Context, c *Client, parsed *kong.Context) error {
@@ -78,7 +78,7 @@ func (u *updateEndpoint) Run(ctx context.Context, c *Client, parsed *kong.Contex
 type rotation struct {
 	EndpointID
 	Overlap *store.Duration `json:"overlap,omitempty" placeholder:"DURATION" help:"How long the current secret goes on signing; 24h if absent."`
-	Secret  text            `json:"secret,omitempty" help:"The new secret, or @file. Generated if absent."`
+	Secret  Text            `json:"secret,omitempty" help:"The new secret, or @file. Generated if absent."`
 }
 
 type blockedSubjects struct {

@@ -1,15 +1,20 @@
 package cli
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/ferryhook/ferry/admin"
 	"github.com/ferryhook/ferry/internal/exactjson"
 	"github.com/ferryhook/ferry/internal/export"
+	"github.com/ferryhook/ferry/internal/printable"
 	"github.com/ferryhook/ferry/store"
 )
 
@@ -87,11 +92,11 @@ func exportList[T any](ctx context.Context, c *Client, chosen ExportFormat, path
 		chosen.Format = export.JSONLines
 	}
 	defer c.endProgress()
-	file := export.NewWriter(c.console.Out, chosen.Format, columns)
+	write := printableWriter(c.console.Out, chosen.Format, columns)
 	for cursor, written := new(""), 0; cursor != nil; {
 		next, err := getPage[T](ctx, c, path, pageSize, *cursor)
 		if err == nil {
-			err = file.Write(next.Data...)
+			err = write(next.Data)
 		}
 		if err != nil {
 			return err
@@ -100,5 +105,27 @@ func exportList[T any](ctx context.Context, c *Client, chosen ExportFormat, path
 			c.progress(-1, fmt.Sprint(written, " written"))
 		}
 	}
-	return file.Flush()
+	return nil
+}
+
+// printableWriter escapes control characters, which a tenant can put in an error. JSON keeps its value.
+func printableWriter[T any](out io.Writer, format export.Format, columns []export.Column[T]) func(records []T) error {
+	var buffer bytes.Buffer
+	file := export.NewWriter(&buffer, format, columns)
+	return func(records []T) error {
+		if err := cmp.Or(file.Write(records...), file.Flush()); err != nil {
+			return err
+		}
+		var safe bytes.Buffer
+		for line := range bytes.Lines(buffer.Bytes()) {
+			if format == export.CSV {
+				fmt.Fprintln(&safe, printable.Line(strings.TrimSuffix(string(line), "\n")))
+			} else {
+				fmt.Fprintln(&safe, printable.JSON(line))
+			}
+		}
+		buffer.Reset()
+		_, err := safe.WriteTo(out)
+		return err
+	}
 }

@@ -16,7 +16,7 @@ import (
 type Pull struct {
 	Client
 	EndpointID
-	Token  text          `env:"FERRY_PULL_TOKEN" help:"The endpoint's pull token, or @file. Looked up with the API key if absent."`
+	Token  Text          `env:"FERRY_PULL_TOKEN" help:"The endpoint's pull token, or @file. Looked up with the API key if absent."`
 	Limit  int           `short:"n" default:"50" help:"The most to fetch at a time, up to 250."`
 	Wait   time.Duration `default:"20s" help:"How long to wait for a first delivery, up to 30s."`
 	Follow bool          `short:"f" help:"Keep fetching until interrupted."`
@@ -30,7 +30,7 @@ func (p *Pull) Run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("no --token is given, and looking it up failed: %w", err)
 		}
-		if p.Token = text(secret.PullToken); p.Token == "" {
+		if p.Token = Text(secret.PullToken); p.Token == "" {
 			return fail(ExitFailed, "%s is not a pull endpoint", p.ID)
 		}
 	}

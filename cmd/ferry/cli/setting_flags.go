@@ -67,7 +67,7 @@ func flagField(s setting.Setting) reflect.StructField {
 	case s.Is(setting.File):
 		kind.value, kind.placeholder = fileText(""), "FILE"
 	case s.Is(setting.AtFile):
-		kind.value, kind.placeholder = new(text), "TEXT|@FILE"
+		kind.value, kind.placeholder = new(Text), "TEXT|@FILE"
 	case s.Kind == setting.Headers, s.Kind == setting.Object:
 		help += " May be repeated."
 	case s.Kind == setting.Text && len(s.Choices) > 0:

@@ -48,7 +48,7 @@ func settingsChange(parsed *kong.Context, cleared []string) (admin.Patch, error)
 // clearSetting takes a setting, a group, or one member of headers or metadata.
 func clearSetting(patch map[string]any, settings []setting.Setting, path string) error {
 	name, member, nested := strings.Cut(path, ".")
-	name = strings.ReplaceAll(name, "-", "_")
+	name = apiName(name)
 	var tops, members []string
 	freeNames := false
 	for _, s := range settings {
@@ -59,7 +59,7 @@ func clearSetting(patch map[string]any, settings []setting.Setting, path string)
 		}
 	}
 	if !freeNames {
-		member = strings.ReplaceAll(member, "-", "_")
+		member = apiName(member)
 	}
 	switch {
 	case !slices.Contains(tops, name):
@@ -72,6 +72,9 @@ func clearSetting(patch map[string]any, settings []setting.Setting, path string)
 	}
 	return putNullAt(patch, name, member, nested)
 }
+
+// apiName spells a setting as the API does, whatever its capitals and dashes.
+func apiName(typed string) string { return strings.ToLower(strings.ReplaceAll(typed, "-", "_")) }
 
 // putNullAt clears a setting, or if nested one member of it.
 func putNullAt(patch map[string]any, name, member string, nested bool) error {

@@ -51,8 +51,8 @@ func (u *updateTenant) Run(ctx context.Context, c *Client) error {
 	}
 	for _, path := range u.Clear {
 		name, member, nested := strings.Cut(path, ".")
-		if name != "metadata" {
-			name, member = strings.ReplaceAll(name, "-", "_"), strings.ReplaceAll(member, "-", "_")
+		if name = apiName(name); name != "metadata" {
+			member = apiName(member)
 		}
 		if slices.Contains([]string{"max_endpoints", "max_in_flight", "rate_per_second"}, name) { // spelled as its flag is
 			name, member, nested = "limits", name, true

@@ -61,22 +61,23 @@ func (f *fileText) UnmarshalText(name []byte) error {
 	return err
 }
 
-// text is a flag that is given as it is, or as @ and a file's name.
-type text string
+// Text is a flag that is given as it is, or as @ and a file's name.
+type Text string
 
-func (t *text) UnmarshalText(value []byte) error {
+// UnmarshalText reads the file, if one is named.
+func (t *Text) UnmarshalText(value []byte) error {
 	if name, isFile := strings.CutPrefix(string(value), "@"); isFile {
 		return (*fileText)(t).UnmarshalText([]byte(name))
 	}
-	*t = text(value)
+	*t = Text(value)
 	return nil
 }
 
-// jsonText is a text that has to be JSON.
+// jsonText is a Text that has to be JSON.
 type jsonText string
 
 func (j *jsonText) UnmarshalText(value []byte) error {
-	if err := (*text)(j).UnmarshalText(value); err != nil {
+	if err := (*Text)(j).UnmarshalText(value); err != nil {
 		return err
 	}
 	if err := json.Unmarshal([]byte(*j), new(json.RawMessage)); err != nil {
