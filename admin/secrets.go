@@ -58,8 +58,9 @@ func (s *Service) Overlap(ctx context.Context, caller Caller, tenant, id string)
 	return secret.Overlap, err
 }
 
+// forgetExpired makes a new list, as other copies of the credentials share the old one.
 func forgetExpired(credentials *store.Credentials) {
-	credentials.Secrets = slices.DeleteFunc(credentials.Secrets, func(secret signing.Secret) bool {
+	credentials.Secrets = slices.DeleteFunc(slices.Clone(credentials.Secrets), func(secret signing.Secret) bool {
 		return !secret.ExpiresAt.IsZero() && !secret.ExpiresAt.After(time.Now())
 	})
 }
