@@ -27,7 +27,7 @@ func (s *Service) Application(ctx context.Context, caller Caller, name string) (
 // Applications lists the tenants within the caller's reach.
 func (s *Service) Applications(ctx context.Context, caller Caller, w store.Window) (store.Slice[store.Tenant], error) {
 	tenant, err := caller.Within(Read, "")
-	if err = cmp.Or(err, checkWindow(&w)); err != nil {
+	if err = cmp.Or(err, checkLimit(&w.Limit)); err != nil {
 		return store.Slice[store.Tenant]{}, err
 	}
 	slice, err := s.store.Applications(ctx, tenant, w)
@@ -35,11 +35,6 @@ func (s *Service) Applications(ctx context.Context, caller Caller, w store.Windo
 		slice.Items[i] = shownTenant(caller, t)
 	}
 	return slice, err
-}
-
-func checkWindow(w *store.Window) error {
-	w.Limit = cmp.Or(w.Limit, DefaultLimit)
-	return between("limit", w.Limit, 1, MaxLimit)
 }
 
 // TenantFor names a new application's tenant after its uid; or after its id, if it has none or another application has had it.

@@ -12,7 +12,7 @@ import (
 // Attempts lists a delivery's attempts, the latest first, each with where it went.
 func (s *Service) Attempts(ctx context.Context, caller Caller, tenant, id string, paging store.Paging) (page store.Page[store.Attempt], err error) {
 	d, err := s.Delivery(ctx, caller, tenant, id)
-	if err = cmp.Or(err, checkPaging(&paging)); err != nil {
+	if err = cmp.Or(err, checkLimit(&paging.Limit)); err != nil {
 		return page, err
 	}
 	if page, err = s.store.Attempts(ctx, d.Key, paging); err != nil {
@@ -42,7 +42,7 @@ func (s *Service) AttemptsIn(ctx context.Context, caller Caller, q AttemptQuery,
 	filter.Scope, errs[0] = s.statsScope(ctx, caller, q.Tenant, q.EndpointID)
 	filter.Outcome, errs[1] = oneOf("outcome", store.Status(q.Outcome), "", store.Succeeded, store.Failed)
 	filter.Since, filter.Until, errs[2] = q.counted(time.Now())
-	if err := cmp.Or(cmp.Or(errs[:]...), checkPaging(&paging)); err != nil {
+	if err := cmp.Or(cmp.Or(errs[:]...), checkLimit(&paging.Limit)); err != nil {
 		return page, err
 	}
 	if err := s.foldStats(ctx); err != nil {

@@ -89,7 +89,7 @@ func (s *Service) oneBulk(ctx context.Context, filter store.BulkFilter, what sto
 // Bulks lists the actions of one tenant or endpoint, or all within the caller's reach.
 func (s *Service) Bulks(ctx context.Context, caller Caller, tenant, endpointID string, paging store.Paging) (store.Page[store.Bulk], error) {
 	tenant, err := caller.Within(Read, tenant)
-	if err = cmp.Or(err, checkPaging(&paging)); err != nil {
+	if err = cmp.Or(err, checkLimit(&paging.Limit)); err != nil {
 		return store.Page[store.Bulk]{}, err
 	}
 	return s.store.Bulks(ctx, store.BulkFilter{Tenant: tenant, EndpointID: strings.TrimSpace(endpointID)}, paging)

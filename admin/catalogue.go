@@ -48,7 +48,7 @@ func (s *Service) EventType(ctx context.Context, caller Caller, name string) (t 
 func (s *Service) EventTypes(ctx context.Context, caller Caller, filter store.EventTypeFilter, paging store.Paging) (page store.Page[store.EventType], err error) {
 	filter.Search, filter.IncludeArchived = strings.TrimSpace(filter.Search), filter.IncludeArchived && caller.seesArchived()
 	err = s.browse(ctx, caller, func() error {
-		if err = cmp.Or(checkPaging(&paging), text("search", filter.Search, 256)); err == nil {
+		if err = cmp.Or(checkLimit(&paging.Limit), text("search", filter.Search, 256)); err == nil {
 			page, err = s.store.EventTypes(ctx, filter, paging)
 		}
 		return err

@@ -54,7 +54,7 @@ func (s *Service) EndpointNamed(ctx context.Context, caller Caller, tenant, name
 
 // EndpointsIn lists a tenant's endpoints in either direction.
 func (s *Service) EndpointsIn(ctx context.Context, caller Caller, tenant string, w store.Window) (store.Slice[store.Endpoint], error) {
-	if err := cmp.Or(caller.May(Read, tenant), checkWindow(&w)); err != nil {
+	if err := cmp.Or(caller.May(Read, tenant), checkLimit(&w.Limit)); err != nil {
 		return store.Slice[store.Endpoint]{}, err
 	}
 	slice, err := s.store.EndpointsIn(ctx, tenant, w)

@@ -137,7 +137,7 @@ func (s *Service) Endpoints(ctx context.Context, caller Caller, filter store.End
 	}
 	filter.Search = strings.TrimSpace(filter.Search)
 	filter.Status, err = oneOf("status", filter.Status, "", "enabled", "disabled", "failing")
-	if err = cmp.Or(err, checkPaging(&filter.Paging)); err != nil {
+	if err = cmp.Or(err, checkLimit(&filter.Limit)); err != nil {
 		return page, err
 	}
 	page, err = s.store.Endpoints(ctx, filter)

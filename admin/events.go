@@ -37,7 +37,7 @@ func (s *Service) Events(ctx context.Context, caller Caller, tenant string, q Ev
 	var errs [2]error
 	filter.Tenant, errs[0] = caller.Within(Read, tenant)
 	filter.Since, filter.Until, errs[1] = q.parse()
-	if err := cmp.Or(errs[0], errs[1], text("q", filter.Text, maxSearchBytes), checkPaging(&paging)); err != nil {
+	if err := cmp.Or(errs[0], errs[1], text("q", filter.Text, maxSearchBytes), checkLimit(&paging.Limit)); err != nil {
 		return store.EventPage{}, err
 	}
 	return s.store.Events(ctx, filter, paging)

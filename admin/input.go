@@ -16,9 +16,10 @@ const (
 	MaxLimit     = 250
 )
 
-func checkPaging(paging *store.Paging) error {
-	paging.Limit = cmp.Or(paging.Limit, DefaultLimit)
-	return between("limit", paging.Limit, 1, MaxLimit)
+// checkLimit also gives a page its default size.
+func checkLimit(limit *int) error {
+	*limit = cmp.Or(*limit, DefaultLimit)
+	return between("limit", *limit, 1, MaxLimit)
 }
 
 func between[N cmp.Ordered](field string, value, least, most N) error {

@@ -44,7 +44,7 @@ func (s *Service) CreateKey(ctx context.Context, caller Caller, input KeyInput) 
 // Keys lists the API keys within the caller's reach.
 func (s *Service) Keys(ctx context.Context, caller Caller, paging store.Paging) (store.Page[store.Key], error) {
 	tenant, err := caller.Within(Administer, "")
-	if err = cmp.Or(err, checkPaging(&paging)); err != nil {
+	if err = cmp.Or(err, checkLimit(&paging.Limit)); err != nil {
 		return store.Page[store.Key]{}, err
 	}
 	return s.store.Keys(ctx, tenant, paging)
@@ -63,7 +63,7 @@ func (s *Service) RevokeKey(ctx context.Context, caller Caller, id string) error
 // Audit lists who changed what, for one tenant or all.
 func (s *Service) Audit(ctx context.Context, caller Caller, tenant string, paging store.Paging) (store.Page[store.AuditRecord], error) {
 	tenant, err := caller.Within(Administer, tenant)
-	if err = cmp.Or(err, checkPaging(&paging)); err != nil {
+	if err = cmp.Or(err, checkLimit(&paging.Limit)); err != nil {
 		return store.Page[store.AuditRecord]{}, err
 	}
 	return s.store.Audit(ctx, tenant, paging)

@@ -69,7 +69,7 @@ func (q DeliveryQuery) filter(caller Caller, permission Permission, tenant strin
 // Deliveries lists the deliveries of one tenant, or of all within the caller's reach.
 func (s *Service) Deliveries(ctx context.Context, caller Caller, tenant string, q DeliveryQuery, paging store.Paging) (page store.Page[store.Delivery], err error) {
 	filter, err := q.filter(caller, Read, tenant)
-	if err = cmp.Or(err, checkPaging(&paging)); err != nil {
+	if err = cmp.Or(err, checkLimit(&paging.Limit)); err != nil {
 		return page, err
 	}
 	return s.store.Deliveries(ctx, filter, paging)

@@ -93,8 +93,7 @@ func (s *Service) PullEndpoint(ctx context.Context, id, token string) (store.End
 // Pull returns an endpoint's due deliveries, waiting up to wait for the first, or until stop closes.
 // A disabled endpoint has none.
 func (s *Service) Pull(ctx context.Context, id, token string, limit int, wait store.Duration, stop <-chan struct{}) (Pulled, error) {
-	limit = cmp.Or(limit, DefaultLimit)
-	if err := cmp.Or(between("limit", limit, 1, MaxLimit), between("wait", wait, 0, maxPullWait)); err != nil {
+	if err := cmp.Or(checkLimit(&limit), between("wait", wait, 0, maxPullWait)); err != nil {
 		return Pulled{}, err
 	}
 	e, err := s.PullEndpoint(ctx, id, token)

@@ -63,9 +63,8 @@ func (s *Service) RetryEndpoint(ctx context.Context, caller Caller, tenant, id s
 
 // BlockedSubjects lists up to limit subjects whose first delivery waits for a retry, at an endpoint that is ordered by subject.
 func (s *Service) BlockedSubjects(ctx context.Context, caller Caller, tenant, id string, limit int) (store.BlockedSubjects, error) {
-	limit = cmp.Or(limit, DefaultLimit)
 	e, err := s.endpoint(ctx, caller, Read, tenant, id)
-	if err = cmp.Or(err, between("limit", limit, 1, MaxLimit)); err != nil {
+	if err = cmp.Or(err, checkLimit(&limit)); err != nil {
 		return store.BlockedSubjects{}, err
 	}
 	return s.store.BlockedSubjects(ctx, e, limit)

@@ -65,7 +65,7 @@ func (s *Service) Replay(ctx context.Context, caller Caller, tenant, endpointID,
 // Replays lists an endpoint's replays.
 func (s *Service) Replays(ctx context.Context, caller Caller, tenant, endpointID string, paging store.Paging) (store.Page[store.Replay], error) {
 	e, err := s.Endpoint(ctx, caller, tenant, endpointID)
-	if err = cmp.Or(err, checkPaging(&paging)); err != nil {
+	if err = cmp.Or(err, checkLimit(&paging.Limit)); err != nil {
 		return store.Page[store.Replay]{}, err
 	}
 	found, err := s.store.Bulks(ctx, store.BulkFilter{Tenant: e.Tenant, EndpointID: e.ID, Action: store.ReplayAll}, paging)

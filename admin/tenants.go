@@ -30,7 +30,7 @@ func (s *Service) Tenants(ctx context.Context, caller Caller, filter store.Tenan
 	}
 	filter.Search = strings.TrimSpace(filter.Search)
 	filter.Status, err = oneOf("status", filter.Status, "", "active", "suspended", "failing", "disabled")
-	if err = cmp.Or(err, checkPaging(&filter.Paging)); err != nil {
+	if err = cmp.Or(err, checkLimit(&filter.Limit)); err != nil {
 		return page, err
 	}
 	if filter.Cursor == "" {

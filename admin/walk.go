@@ -49,7 +49,7 @@ func (s *Service) WalkAttempts(ctx context.Context, caller Caller, filter store.
 
 func (s *Service) entries(ctx context.Context, caller Caller, filter store.LogFilter, w LogWindow,
 	read func(store.Window) (store.Slice[store.Entry], error)) (entries Entries, err error) {
-	if err := cmp.Or(caller.May(Read, filter.Tenant), checkWindow(&w.Window)); err != nil {
+	if err := cmp.Or(caller.May(Read, filter.Tenant), checkLimit(&w.Limit)); err != nil {
 		return entries, err
 	}
 	if entries.Slice, err = read(w.Window); err == nil && w.WithData {
@@ -95,7 +95,7 @@ func (s *Service) DeliveryCounts(ctx context.Context, caller Caller, e store.End
 // ReplaysIn lists the replays within the caller's reach.
 func (s *Service) ReplaysIn(ctx context.Context, caller Caller, w store.Window) (store.Slice[store.Bulk], error) {
 	tenant, err := caller.Within(Read, "")
-	if err = cmp.Or(err, checkWindow(&w)); err != nil {
+	if err = cmp.Or(err, checkLimit(&w.Limit)); err != nil {
 		return store.Slice[store.Bulk]{}, err
 	}
 	return s.store.ReplaysIn(ctx, tenant, w)
