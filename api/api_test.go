@@ -88,6 +88,8 @@ func TestProblems(t *testing.T) {
 		{"GET /v1/deliveries?limit=251", "", 422, "limit:"},
 		{"GET /v1/deliveries?limit=0", "", 422, "limit:"},
 		{"GET /v1/deliveries?staus=failed", "", 422, "staus:"},
+		{"GET /v1/events?q=100%", "", 422, "q has a %"},
+		{"POST " + acme + "/undelivered/send?endpoint_id=%ID%", "", 422, "endpoint_id has a %"},
 		{"GET /v1/deliveries?status=lost", "", 422, `status "lost" is not one of`},
 		{"GET /v1/deliveries?cursor=!", "", 422, "cursor is not"},
 		{"GET /v1/deliveries?since=soon", "", 422, `since "soon" must be`},
@@ -101,6 +103,16 @@ func TestProblems(t *testing.T) {
 		{"POST " + acme + "/events", `{"tenant":"other","type":"a","data":1}`, 422, "tenant differs"},
 	} {
 		wantProblem(t, node.Do(c.route, c.body), c.status, c.says)
+	}
+}
+
+func TestABlankBodyIsNoBody(t *testing.T) {
+	t.Parallel()
+	node := idle(t)
+	node.OK("PATCH "+acme, object{"name": "Acme"})
+	for _, body := range []string{"\n", " \r\n", "\uFEFF\r\n"} {
+		node.OK("POST "+acme+"/portal-links", body)
+		node.OK("POST /api/v1/auth/app-portal-access/acme", body)
 	}
 }
 

@@ -146,5 +146,6 @@ func (l room) read(w http.ResponseWriter, r *http.Request, s spec) (body []byte,
 	default:
 		_ = deadline.SetReadDeadline(time.Time{})
 	}
-	return buffer.Bytes(), release, err
+	// What editors and shells put around JSON is no part of it, so a blank body is an absent one.
+	return bytes.Trim(buffer.Bytes(), "\uFEFF \t\r\n"), release, err
 }

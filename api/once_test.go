@@ -151,6 +151,7 @@ func TestKeptAnswersAreErasedByTenant(t *testing.T) {
 	postOnce(node.Client, "1", acme+"/endpoints", newEndpoint)
 	postOnce(node.Client, "2", "/v1/keys", `{"scope":"read","tenant":"acme"}`)
 	postOnce(node.Client, "4", "/v1/bulk", `{"action":"cancel","filter":{"tenant":"acme"}}`)
+	postOnce(node.Client, "5", "/v1/keys", "\uFEFF"+`{"scope":"read","tenant":"acme"}`)
 	other := postOnce(node.Client, "3", "/v1/tenants/other/endpoints", newEndpoint)
 
 	node.OK("DELETE "+acme, nil)

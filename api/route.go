@@ -1,8 +1,11 @@
 package api
 
 import (
+	"cmp"
 	"context"
+	"fmt"
 	"net/http"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -147,7 +150,7 @@ func (h *Handler) admit(s spec, ctx huma.Context, next func(huma.Context)) {
 	w.Header().Set("Cache-Control", "no-store")
 	body, release, err := h.limits.roomFor(s).enter(w, r, s, func() error { return h.authorize(c, s, r) })
 	defer release()
-	if c.body = body; err != nil {
+	if c.body, err = body, cmp.Or(err, checkEscapes(r.URL.RawQuery)); err != nil {
 		writeProblem(w, h.problem(err))
 		return
 	}
@@ -156,6 +159,17 @@ func (h *Handler) admit(s spec, ctx huma.Context, next func(huma.Context)) {
 		return
 	}
 	next(huma.WithValue(ctx, callKey{}, c))
+}
+
+// checkEscapes refuses a parameter that cannot be decoded. Huma would take it for absent, and a filter would then select everything.
+func checkEscapes(query string) error {
+	for pair := range strings.SplitSeq(query, "&") {
+		if _, err := url.QueryUnescape(pair); err != nil {
+			name, _, _ := strings.Cut(pair, "=")
+			return admin.Invalid(fmt.Sprintf("%.200s", name), "has a %% that starts no escape; write it as %%25")
+		}
+	}
+	return nil
 }
 
 func (h *Handler) authorize(c *call, s spec, r *http.Request) (err error) {

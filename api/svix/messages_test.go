@@ -159,3 +159,11 @@ func TestAPageOfLargePayloadsEndsEarly(t *testing.T) {
 		t.Errorf("the pages have %v and %v", first.ids(), rest.ids())
 	}
 }
+
+func TestAFilterThatCannotBeReadIsRefused(t *testing.T) {
+	c := start(t)
+	c.expect(201, "PUT "+acme, `{"name":"Acme"}`)
+	c.expect(400, "GET "+acme+"/msg?tag=50%", "").has("not percent-encoded")
+	c.expect(400, "GET "+acme+"/msg?tag=a;b", "").has("not percent-encoded")
+	c.get(acme + "/msg?tag=a%3Bb%25&event_types[0]=a")
+}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -110,7 +111,8 @@ const (
 
 func (f *face) route(route string, needs admin.Permission, status int, handle handler) {
 	serve := func(w http.ResponseWriter, r *http.Request) {
-		c := &call{Context: r.Context(), face: f, r: r, query: r.URL.Query(), status: status}
+		query, malformed := url.ParseQuery(r.URL.RawQuery)
+		c := &call{Context: r.Context(), face: f, r: r, query: query, status: status}
 		if needs != admin.Emit {
 			var cancel context.CancelFunc
 			c.Context, cancel = context.WithTimeout(c.Context, callTimeout)
@@ -121,6 +123,8 @@ func (f *face) route(route string, needs admin.Permission, status int, handle ha
 		switch c.body = body; {
 		case err != nil:
 			send(w, f.refusal(err))
+		case malformed != nil: // without the parameter, a filter would select everything
+			send(w, f.refusal(&admin.Problem{Status: http.StatusBadRequest, Message: "the query is not percent-encoded: " + malformed.Error()}))
 		case r.Method == http.MethodPost && needs != admin.Emit && c.idempotencyKey() != "":
 			send(w, c.once(handle))
 		default:
