@@ -20,8 +20,9 @@ type identity struct {
 
 // identities keeps tokens and connections for endpoints whose lanes come and go.
 type identities struct {
-	mu    sync.Mutex
-	known map[[sha256.Size]byte]*cachedIdentity
+	mu      sync.Mutex
+	known   map[[sha256.Size]byte]*cachedIdentity
+	sweptAt time.Time
 }
 
 type cachedIdentity struct {
@@ -58,7 +59,15 @@ func (c *identities) of(client *egress.Client, e store.Endpoint, credentials sto
 	if c.known == nil {
 		c.known = map[[sha256.Size]byte]*cachedIdentity{}
 	}
-	maps.DeleteFunc(c.known, func(_ [sha256.Size]byte, old *cachedIdentity) bool { return time.Since(old.usedAt) > time.Hour })
+	c.forgetUnused()
 	c.known[key] = &cachedIdentity{id, time.Now()}
 	return id, nil
+}
+
+// forgetUnused visits every identity, so it does that once a minute at most, and not for each of many endpoints that wake.
+func (c *identities) forgetUnused() {
+	if now := time.Now(); now.Sub(c.sweptAt) > time.Minute {
+		c.sweptAt = now
+		maps.DeleteFunc(c.known, func(_ [sha256.Size]byte, old *cachedIdentity) bool { return now.Sub(old.usedAt) > time.Hour })
+	}
 }
