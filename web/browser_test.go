@@ -28,6 +28,11 @@ func browse(t *testing.T, more ...chromedp.ExecAllocatorOption) tab {
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 		chromedp.Flag("test-third-party-cookie-phaseout", true),
 		chromedp.Flag("disable-site-isolation-trials", true)) // so that a query reaches into a cross-site frame
+	// Chromium leaves a socket behind when it is killed. The path of t.TempDir is too long for one.
+	temporary, err := os.MkdirTemp("", "browser")
+	ferrytest.Must(t, err)
+	t.Cleanup(func() { _ = os.RemoveAll(temporary) })
+	options = append(options, chromedp.Env("TMPDIR="+temporary))
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Minute)
 	t.Cleanup(cancel)
 	ctx, closeBrowser := chromedp.NewExecAllocator(ctx, append(options, more...)...)
