@@ -77,8 +77,12 @@ func replay(v *visit, e store.Endpoint) error {
 	}
 	if v.posted() || v.Can("manage") {
 		input := admin.ReplayInput{Range: v.timeRange(), Include: v.Form["include"], EventID: v.value("event_id"), Labels: v.labels()}
-		input.DryRun = !v.posted() || v.Form.Has("count")
+		noneTicked := len(input.Include) == 0 // which the operation would take for its default
+		input.DryRun = !v.posted() || v.Form.Has("count") || noneTicked
 		replay, err := v.admin.StartReplay(v, v.Caller, e.Tenant, e.ID, input)
+		if err == nil && noneTicked {
+			err = admin.Invalid("include", "needs at least one box ticked")
+		}
 		if err == nil && !input.DryRun {
 			return v.done(nil, v.endpointPath()+"/replay", "replaying")
 		}

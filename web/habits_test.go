@@ -102,3 +102,13 @@ func TestSearchFindsEndpointsAsPeopleSpellThem(t *testing.T) {
 		lacks(t, page, other.ID)
 	}
 }
+
+func TestAReplayWithNothingTickedSendsNothing(t *testing.T) {
+	t.Parallel()
+	s := start(t, web.Config{})
+	v, route := s.signedIn(s.Key), "POST "+pageOf(s.AddEndpoint("acme", ferrytest.Receive(t, nil).URL, nil).Path)+"/replay"
+	contains(t, v.expect(422, route, url.Values{"since": {"1h"}}).Body, "needs at least one box ticked")
+	lacks(t, v.expect(422, route, url.Values{"since": {"1h"}, "count": {""}}).Body, "events match")
+	lacks(t, s.Do("GET /v1/bulk", nil).Body, "replay")
+	v.expect(303, route, url.Values{"since": {"1h"}, "include": {"failed"}})
+}
