@@ -181,3 +181,49 @@ func TestAnIDThatIsUsedAgainWhileItsErasureIsOnItsWayStaysTaken(t *testing.T) {
 	equal(t, "ids left", f.Count(`SELECT count(*) FROM ferry.ids`), 1)
 	equal(t, "repeating it", emit("reused"), http.StatusOK)
 }
+
+func TestAFailureThatIsAnsweredTooLateIsNotToldOf(t *testing.T) {
+	for _, name := range []string{"cancel", "event", "endpoint", "tenant"} {
+		t.Run(name, func(t *testing.T) {
+			f, overruled := start(t), make(chan struct{})
+			receiver := ft.Receive(t, func(w http.ResponseWriter, r ft.Request) {
+				select {
+				case <-overruled:
+					echoing(w, r)
+				case <-r.Gone:
+				}
+			})
+			e := f.AddEndpoint("acme", receiver.URL, ft.Object{"body": "raw", "retry": ft.Object{"max_attempts": 1}})
+			f.Exec(`SELECT ferry.emit('acme', 'a', '"private"', 'one')`)
+			receiver.Await(1)
+			f.OK(map[string]string{
+				"cancel":   "POST " + ft.DeliveryPath(f.Deliveries("")[0]) + "/cancel",
+				"event":    "DELETE /v1/tenants/acme/events/one",
+				"endpoint": "DELETE /v1/tenants/acme/endpoints/" + e.ID,
+				"tenant":   "DELETE /v1/tenants/acme",
+			}[name], nil)
+			close(overruled)
+			f.Stop() // which records what is in flight
+
+			equal(t, "tables with a notice", tablesWith(f, "delivery.failed"), nil)
+			if name == "event" {
+				equal(t, "tables with the text", tablesWith(f, "private"), nil)
+			}
+		})
+	}
+}
+
+func TestErasingATenantEndsItsNoticesAtOnceAndSparesLaterOnes(t *testing.T) {
+	t.Parallel()
+	f, operator := ft.Open(t, pgtest.URL(t)), ft.Receive(t, nil)
+	f.AddEndpoint("_ferry", operator.URL, ft.Object{"event_types": []string{"endpoint.created"}})
+	f.AddEndpoint("acme", operator.URL+"/private", nil)
+	f.OK("DELETE /v1/tenants/acme", nil)
+	equal(t, "tables with the text", tablesWith(f, "/private"), nil)
+
+	later := f.AddEndpoint("acme", operator.URL, nil)
+	ft.Must(t, f.Engine.Store().EraseDeleted(t.Context()))
+	equal(t, "tenants that are being erased", f.Count(`SELECT count(*) FROM ferry.tenants WHERE erasing`), 0)
+	f.Run().Await(1, "status=succeeded")
+	equal(t, "the notice is of the later endpoint", strings.Contains(operator.Await(1)[0].Body, later.ID), true)
+}

@@ -6,9 +6,12 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// EraseTenant ends a tenant's endpoints and keys and hides its events at once. EraseDeleted removes the rest.
+// EraseTenant ends a tenant's endpoints, keys and notices and hides its events at once. EraseDeleted removes the rest.
 func (s *Store) EraseTenant(ctx context.Context, tenant string, record AuditRecord) (erased Erased, err error) {
-	err = s.send(ctx, func(b *pgx.Batch) {
+	err = s.transact(ctx, func(tx pgx.Tx) error {
+		b := &pgx.Batch{}
+		b.Queue(byIndex)
+		b.Queue(lock("history"))
 		eraseBulk(b, tenant)
 		announceErasure(b, tenant, nil, &erased.Erasures)
 		b.Queue(lockTenant, tenant)
@@ -19,6 +22,10 @@ func (s *Store) EraseTenant(ctx context.Context, tenant string, record AuditReco
 		b.Queue(`DELETE FROM ferry.idempotency WHERE tenant = $1`, tenant)
 		eraseProfile(b, tenant)
 		b.Queue(insertAudit, record.args()...)
+		if err := tx.SendBatch(ctx, b).Close(); err != nil {
+			return err
+		}
+		return eraseNotices(ctx, tx, tenant, [][]byte{[]byte(`"tenant":`)}, 0, &erased.Owners)
 	})
 	return erased, err
 }
@@ -98,10 +105,10 @@ func (s *Store) EraseDeleted(ctx context.Context) error {
 
 // finishErasing removes the last rows of what has been erased, once nothing can add to them.
 func (s *Store) finishErasing(ctx context.Context) error {
-	var tenants []struct {
-		Name       string
-		Generation int64
-	}
+	var (
+		tenants     []string
+		generations []int64
+	)
 	if err := s.FoldStats(ctx); err != nil {
 		return err
 	}
@@ -110,25 +117,17 @@ func (s *Store) finishErasing(ctx context.Context) error {
 		b.Queue(lock("history"))
 		awaitWriters(b)
 		b.Queue(finishEndpoints)
-		b.Queue(`SELECT tenant, erased_up_to FROM ferry.tenants t WHERE erasing AND NOT EXISTS (SELECT FROM ferry.endpoints WHERE tenant = t.tenant AND deleted OFFSET 0)`).
-			Query(collect(&tenants))
+		b.Queue(`SELECT array_agg(tenant), array_agg(erased_up_to) FROM ferry.tenants t
+			WHERE erasing AND NOT EXISTS (SELECT FROM ferry.endpoints WHERE tenant = t.tenant AND deleted OFFSET 0)`).QueryRow(into(&tenants, &generations))
 	})
 	if Blocked(err) {
 		return nil // the next run tries again
 	}
+	// Apart from that transaction, because this may search for long, and writers would wait.
 	for i := 0; err == nil && i < len(tenants); i++ {
-		tenant := tenants[i]
-		err = s.transact(ctx, func(tx pgx.Tx) error {
-			// Ending the turns keeps a notice from being accepted meanwhile.
-			if _, err := tx.Exec(ctx, byIndex+`;`+lock("history")+`;`+endTurns); err != nil {
-				return err
-			}
-			if err := eraseNotices(ctx, tx, tenant.Name, [][]byte{[]byte(`"tenant":`)}, 0, new(Owners)); err != nil {
-				return err
-			}
-			_, err := tx.Exec(ctx, `UPDATE ferry.tenants t SET erasing = false WHERE tenant = $1 AND erased_up_to = $2 AND NOT EXISTS (`+erasedEvents+` OFFSET 0)`,
-				tenant.Name, tenant.Generation)
-			return err
+		err = s.send(ctx, func(b *pgx.Batch) {
+			b.Queue(`UPDATE ferry.tenants t SET erasing = false WHERE tenant = $1 AND erased_up_to = $2 AND NOT EXISTS (`+erasedEvents+` OFFSET 0)`,
+				tenants[i], generations[i])
 		})
 	}
 	return err

@@ -57,9 +57,10 @@ const insertErased = `
 	ON CONFLICT DO NOTHING`
 
 // cancelEvents waits for any result that is being recorded, so the statements after it see that.
+// Its lanes start another epoch, so the answer to a request in flight reaches neither their last error nor a notice.
 func cancelEvents(b *pgx.Batch, keys []int64, owners *Owners) {
 	b.Queue(`DELETE FROM ferry.unrouted u USING ferry.events e WHERE e.key = ANY ($1) AND u.tenant = e.tenant AND u.event = e.key`, keys)
-	b.Queue(`WITH `+endOwed(`event = ANY ($1)`, Cancelled, "the event was erased")+`, `+touchLanes(`ARRAY(SELECT endpoint FROM taken)`), keys).Query(owners.add)
+	b.Queue(`WITH `+endOwed(`event = ANY ($1)`, Cancelled, "the event was erased")+`, `+changeLanes(`ARRAY(SELECT endpoint FROM taken)`, `epoch = epoch + 1,`), keys).Query(owners.add)
 }
 
 func blankEvents(b *pgx.Batch, keys []int64) {

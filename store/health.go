@@ -46,7 +46,10 @@ var (
 			disabled_reason = coalesce(disabled_reason, $11), disabled_at = coalesce(disabled_at, CASE WHEN $11::text IS NOT NULL THEN now() END),
 			suspect_events = $12, suspect_positions = $13, hurry = greatest(hurry, CASE WHEN $14 THEN ` + hurryAfterRecovery + ` END)
 		WHERE endpoint = $1 AND epoch = $2`
-	insertNotice   = `SELECT ` + notify("$3", "$4", "$5") + ` WHERE EXISTS (SELECT FROM ferry.lanes WHERE endpoint = $1 AND epoch = $2 FOR UPDATE)`
+	insertNotice = `
+		SELECT ` + notify("$3", "$4", "$5") + ` WHERE EXISTS (SELECT FROM ferry.lanes WHERE endpoint = $1 AND epoch = $2 FOR UPDATE)
+			AND EXISTS (SELECT FROM ferry.endpoints WHERE key = $1 AND NOT deleted)
+			AND ($6::bigint = 0 OR EXISTS (SELECT FROM ferry.delivery_log WHERE event = $6 AND endpoint = $1 AND coalesce(resend, status) = 'failed'))`
 	reopenSuspects = `
 		WITH ` + reopen(`endpoint = $1 AND coalesce(resend, status) = 'failed' AND event = ANY (ARRAY(
 			SELECT suspect FROM unnest($2::bigint[]) AS suspect, `+eventOf("suspect")+` e WHERE e.size > 0))`) + `
@@ -65,7 +68,7 @@ func queueReports(b *pgx.Batch, reports []Report) {
 			b.Queue(keepEvents, events)
 		}
 		for _, notice := range report.Notices {
-			b.Queue(insertNotice, report.Endpoint, report.Epoch, notice.Type, notice.Data, notice.PerMinute)
+			b.Queue(insertNotice, report.Endpoint, report.Epoch, notice.Type, notice.Data, notice.PerMinute, notice.FailedEvent)
 		}
 		// Only a lane's last report is written, so many failures make one row version.
 		if recovered = recovered || report.Recovered; i+1 < len(reports) && reports[i+1].Endpoint == report.Endpoint {

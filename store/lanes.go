@@ -70,9 +70,12 @@ const sends = `pushes AND disabled_reason IS NULL`
 type Owners []int64
 
 // touchLanes ends a WITH statement: it makes the lanes read everything afresh, and selects their Owners.
-func touchLanes(endpoints string) string {
+func touchLanes(endpoints string) string { return changeLanes(endpoints, "") }
+
+// changeLanes is touchLanes with further assignments, each followed by a comma.
+func changeLanes(endpoints, assignments string) string {
 	return `touched AS (
-		UPDATE ferry.lanes SET version = version + 1,
+		UPDATE ferry.lanes SET ` + assignments + ` version = version + 1,
 			due_at = CASE WHEN node > 0 OR ` + sends + ` THEN least(due_at, now()) ELSE due_at END
 		WHERE endpoint = ANY (` + endpoints + `) RETURNING node)
 		SELECT DISTINCT node FROM touched WHERE node > 0`

@@ -16,6 +16,8 @@ type Notice struct {
 	Type      string
 	Data      []byte
 	PerMinute int
+	// FailedEvent, if set, drops the notice unless that event's delivery has failed. It may have been cancelled while in flight.
+	FailedEvent int64
 }
 
 // NoticeDetails is what a notice says besides which endpoint it is about.
@@ -38,7 +40,7 @@ func (e *Endpoint) Notice(noticeType string, details NoticeDetails, perMinute in
 		NoticeDetails
 		Metadata Metadata `json:"metadata,omitempty"` // last, for noticeHead
 	}{e.Tenant, e.ID, e.URL, details, e.Metadata})
-	return Notice{noticeType, data, perMinute}
+	return Notice{Type: noticeType, Data: data, PerMinute: perMinute}
 }
 
 // noticeHead is a notice's data up to the metadata, in which a customer could imitate any other member.

@@ -59,6 +59,10 @@ func (in *Intake) erase(ctx context.Context, commit func() (store.Erased, error)
 	// An erasure is noted only for the sources that have been identified.
 	in.eachSource(ctx, sourcePatience, func(context.Context, int, string) error { return nil })
 	erased, err := commit()
+	// Erasing notices locks deliveries after lanes, so it can lose a deadlock to a result that is being recorded.
+	for retries := 0; store.Contended(err) && retries < 3; retries++ {
+		erased, err = commit()
+	}
 	if err == nil {
 		in.eachSource(ctx, sourcePatience, func(ctx context.Context, i int, id string) error {
 			return in.store.ApplyErasures(ctx, in.sources[i].Source, id, erased.Erasures)

@@ -54,6 +54,7 @@ func (n *Notifier) Notices(e *store.Endpoint, before store.Health, health *store
 			n.failures++
 			add("delivery.failed", noticesPerType,
 				store.NoticeDetails{DeliveryID: r.String(), EventID: r.EventID, Attempts: r.Number, Error: r.Answer.Error})
+			notices[len(notices)-1].FailedEvent = r.Event
 		}
 	}
 	return notices
