@@ -22,6 +22,7 @@ func TestLibraries(t *testing.T) {
 		`"%s has %.2f of %s".format([id, data.n, data.items[0]])`:              `"e1 has 10.00 of {p: 3}"`,
 		`[data.prices.sort(), data.tags.distinct(), data.tags.slice(1, 2)]`:    `[[2,9.5,10],["b","a"],["a"]]`,
 		`[data.tags, data.items.reverse() + data.empty].reverse().flatten()`:   `[{"p":1.5},{"p":3},"b","a","b"]`,
+		`data.items.map(i, i.?q).unwrapOpt() + [data.?n].unwrapOpt()`:          `[10]`,
 		`data.items.sortBy(i, i.p).map(i, i.p)`:                                `[1.5,3]`,
 		`[lists.range(2), .lists.range(1), data.empty.sort()].flatten()`:       `[0,1,0]`,
 		`[data.tags.hasAny(["a"]), data.tags.hasAll(data.empty)]`:              `[true,true]`,
@@ -58,12 +59,13 @@ func TestLibraries(t *testing.T) {
 func TestEveryLibraryFunctionHasAPrice(t *testing.T) {
 	t.Parallel()
 	standard, _ := cel.NewEnv()
-	extended, err := cel.NewEnv(libraries()...)
+	extended, err := cel.NewEnv(append(libraries(), cel.OptionalTypes())...)
 	if err != nil {
 		t.Fatal(err)
 	}
+	fixedTime := append(strings.Fields(`_?._ _[?_] first last hasValue value or orValue optional.none optional.of optional.ofNonZeroValue`), arithmetic...)
 	for name := range extended.Functions() {
-		if !standard.HasFunction(name) && prices[name] == nil && !slices.Contains(arithmetic, name) {
+		if !standard.HasFunction(name) && prices[name] == nil && !slices.Contains(fixedTime, name) {
 			t.Errorf("%s has no price", name)
 		}
 	}
@@ -79,6 +81,8 @@ func TestLibraryFunctionsArePaidForBeforeTheyRun(t *testing.T) {
 		`data.l.map(x, data.s.split(""))`, `data.l.map(x, json.encode(data))`, `data.l.all(x, data.l.sort().size() > 0)`,
 		`data.l.all(x, data.l.sortBy(y, 1).size() > 0)`, `data.l.all(x, data.s.charAt(-1) == "" || true)`, `chat.teams(data, 1000000000)`,
 		`data.l.all(x, chat.slack(data, 16) != "")`, `data.l.all(x, [data.l].flatten().size() > 0)`, `data.l.all(x, data.l.reverse().size() > 0)`,
+		`cel.bind(l, lists.range(200).map(i, optional.of(i)), l.all(x, l.unwrapOpt().size() > 0))`,
+		`cel.bind(l, lists.range(200).map(i, optional.of(i)), l.all(x, optional.unwrap(l).size() > 0))`,
 		`cel.bind(a, data.s, ` + strings.Repeat(`cel.bind(a, a + a, `, 20) + `a` + strings.Repeat(")", 21),
 		`cel.bind(a, data.l, ` + strings.Repeat(`cel.bind(a, a + a, `, 20) + `a.flatten()` + strings.Repeat(")", 21),
 	} {

@@ -51,12 +51,11 @@ var prices = map[string]func(arguments) int{
 	"slice":       func(a arguments) int { return itemBytes * min(length(a[0]), max(count(a[2])-count(a[1]), 0)) },
 	"reverse":     func(a arguments) int { return 4*textBytes(a[0]) + itemBytes*length(a[0]) },
 	"flatten":     func(a arguments) int { return total(a[0], func(ref.Val, int) int { return itemBytes }) },
-	"math.@min":   func(a arguments) int { return itemBytes * length(a[0]) },
-	"math.@max":   func(a arguments) int { return itemBytes * length(a[0]) },
 	"sort":        func(a arguments) int { return sortPrice(a[0]) },
 	sortByKeys:    func(a arguments) int { return sortPrice(a[1]) },
 	"distinct":    func(a arguments) int { return length(a[0]) * weigh(a[0], 0) },
 	"hasAny":      pairsPrice, "hasAll": pairsPrice, "hasOnly": pairsPrice, "hasExactly": pairsPrice,
+	"math.@min": perItem, "math.@max": perItem, "optional.unwrap": perItem, "unwrapOpt": perItem,
 }
 
 // sortByKeys is what the macro sortBy calls.
@@ -65,6 +64,8 @@ const sortByKeys = "@sortByAssociatedKeys"
 func perByte(factor int) func(arguments) int {
 	return func(a arguments) int { return factor * textBytes(a[0]) }
 }
+
+func perItem(a arguments) int { return itemBytes * length(a[0]) }
 
 // The library tries the part at every position.
 func searchPrice(a arguments) int {
