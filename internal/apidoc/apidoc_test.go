@@ -156,6 +156,7 @@ func TestBadAndCostlyFilesAreRefused(t *testing.T) {
 		{"a.yaml", "a: &a {<<: *a}", "alias within itself"},
 		{"a.yaml", "a: [" + strings.Repeat("0,", 300_000) + "]", "convert it to JSON"},
 		{"a.yaml", "type: object\n---\ntype: string", "more than one YAML document"},
+		{"a.yaml", "type: object\n---\n# empty\n---\ntype: string", "more than one YAML document"},
 		{"a.yaml", "maximum: .inf", "JSON has no form"},
 		{"a.yaml", "# nothing", "it is empty"},
 		{"a.json", "{\n\"type\": \"object\",\n}", "not valid JSON at line 3"},

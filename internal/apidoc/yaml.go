@@ -34,8 +34,11 @@ func yamlToJSON(source []byte, room int) ([]byte, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("it is neither JSON nor YAML: %.300s", err.Error())
 	}
-	if err := decoder.Decode(&next); !errors.Is(err, io.EOF) && (err != nil || next.Content[0].ShortTag() != "!!null") {
-		return nil, errors.New("it has more than one YAML document; give each a file")
+	// Empty documents may follow, as a final --- makes one.
+	for err := decoder.Decode(&next); !errors.Is(err, io.EOF); err = decoder.Decode(&next) {
+		if err != nil || next.Content[0].ShortTag() != "!!null" {
+			return nil, errors.New("it has more than one YAML document; give each a file")
+		}
 	}
 	w := yamlWriter{room: room}
 	w.value(document.Content[0], 0)
