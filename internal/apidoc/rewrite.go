@@ -6,15 +6,13 @@ import (
 	"strings"
 
 	"github.com/ferryhook/ferry/internal/jsontree"
+	"github.com/ferryhook/ferry/internal/schema"
 )
 
-// The keywords that hold a schema or a list of them, and those that hold schemas by name.
-// Anything else is data, in which a $ref is no reference.
-var (
-	holdSchemas = strings.Fields(`allOf anyOf oneOf not if then else items prefixItems additionalItems unevaluatedItems contains
-		additionalProperties unevaluatedProperties propertyNames contentSchema`)
-	holdNamedSchemas = strings.Fields(`properties patternProperties dependentSchemas dependencies $defs definitions`)
-)
+// The keywords that hold a schema or a list of them. Apart from these and those that hold schemas by name,
+// a keyword holds data, in which a $ref is no reference.
+var holdSchemas = strings.Fields(`allOf anyOf oneOf not if then else items prefixItems additionalItems unevaluatedItems contains
+	additionalProperties unevaluatedProperties propertyNames contentSchema`)
 
 // rewriter copies a schema with changes. It stops at the first error.
 type rewriter struct {
@@ -48,11 +46,11 @@ func (w *rewriter) keyword(name string, value place) {
 	switch {
 	case slices.Contains(holdSchemas, name):
 		w.schema(value)
-	case slices.Contains(holdNamedSchemas, name) && value.Kind == jsontree.Object:
+	case schema.HoldsNamed(name) && value.Kind == jsontree.Object:
 		w.out = append(w.out, '{')
-		for name, schema := range value.members() {
+		for name, subschema := range value.members() {
 			w.out = jsontree.AppendName(w.out, name)
-			w.schema(schema)
+			w.schema(subschema)
 		}
 		w.out = append(w.out, '}')
 	default:

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -74,6 +75,11 @@ func Compile(source []byte) (*Schema, error) {
 
 var countKeyword = regexp.MustCompile(`^(min|max)(Length|Items|Properties|Contains)$`)
 
+// HoldsNamed reports whether a keyword holds subschemas by name. Those names may be spelled like keywords.
+func HoldsNamed(keyword string) bool {
+	return slices.Contains([]string{"properties", "patternProperties", "dependentSchemas", "dependencies", "$defs", "definitions"}, keyword)
+}
+
 // capCounts lowers counts that no data can reach. The library keeps only their last 64 bits,
 // which makes a negative number of the largest int64 as JavaScript prints it.
 func capCounts(document any) {
@@ -87,6 +93,10 @@ func capCounts(document any) {
 			if count, ok := member.(json.Number); ok && countKeyword.MatchString(name) {
 				if size, _ := count.Float64(); size > math.MaxInt32 {
 					v[name] = json.Number(strconv.Itoa(math.MaxInt32))
+				}
+			} else if named, ok := member.(map[string]any); ok && HoldsNamed(name) {
+				for _, subschema := range named {
+					capCounts(subschema)
 				}
 			} else if name != "const" && name != "enum" { // these hold data
 				capCounts(member)

@@ -58,8 +58,9 @@ func TestKeywords(t *testing.T) {
 		`{"enum":[1,{"a":[2],"b":0}]}`: {`{"b":-0,"a":[2.0]}`: fits, `"1"`: `data: must be one of 1,{"a":[2],"b":0}`},
 		`{"maxLength":1,"minItems":1}`: {`"😀"`: fits, `"ab"`: "data: has 2 characters, and may have at most 1", `[]`: "data: has 0 items, and needs at least 1"},
 		`{"items":{"maxLength":9223372036854776000},"maxItems":18446744073709551616}`: {`["a"]`: fits},
-		`{"const":{"maxLength":1e30}}`: {`{"maxLength":1e30}`: fits},
-		`{"uniqueItems":true}`:         {`[1,"1",[1],true]`: fits, `[0,{"a":1},{"a":1.0}]`: "data.2: equals item 1, and the items must be unique"},
+		`{"properties":{"enum":{"maxLength":9223372036854776000}}}`:                   {`{"enum":"a"}`: fits},
+		`{"const":{"maxLength":1e30}}`:                                                {`{"maxLength":1e30}`: fits},
+		`{"uniqueItems":true}`:                                                        {`[1,"1",[1],true]`: fits, `[0,{"a":1},{"a":1.0}]`: "data.2: equals item 1, and the items must be unique"},
 		`{"contains":{"const":1},"prefixItems":[true],"unevaluatedItems":false}`: {
 			`[0,1]`: fits, `[0,1,2]`: "data.2: is not allowed", `[0]`: "data: has 0 items that fit contains, and needs at least 1",
 		},
