@@ -118,7 +118,7 @@ var constraints = []string{"type", "properties", "required", "$ref", "allOf", "a
 func (f *file) isPart() bool {
 	_, defines := f.root.first("$defs", "definitions")
 	_, constrains := f.root.first(constraints...)
-	folders := strings.Split(path.Dir(f.path), "/")
+	folders := strings.Split(strings.ToLower(path.Dir(f.path)), "/")
 	return f.referredTo || defines && !constrains || slices.Contains(folders, "common") || slices.Contains(folders, "shared")
 }
 

@@ -110,6 +110,7 @@ func TestSchemaFilesReferToEachOther(t *testing.T) {
 	given := files{
 		"issues/opened.schema.json": `{` + old + `"$id":"issues$opened","properties":{"by":{"$ref":"common/user.schema.json"}}}`,
 		"common/user.schema.json":   `{` + old + `"$id":"common/user.schema.json","required":["id"],"properties":{"boss":{"$ref":"user.schema.json"}}}`,
+		"Shared/unused.json":        `{"type":"string"}`,
 		"common/unused.json":        `{"type":"string"}`,
 		"push/event.json":           `{"properties":{"a":{"$ref":"https://example.com/a#low"},"b":{"$ref":"../b/item.json"},"c":{"$ref":"../c/item.json"}}}`,
 		"a.json":                    `{"$id":"https://example.com/a","$defs":{"x":{"$anchor":"low","maximum":1}}}`,
