@@ -2,6 +2,7 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -38,6 +39,16 @@ func text(field, value string, limit int) error {
 		return Invalid(field, "is %d bytes, above the limit of %d", len(value), limit)
 	case !utf8.ValidString(value) || strings.ContainsRune(value, 0):
 		return Invalid(field, "holds a NUL or is not UTF-8")
+	}
+	return nil
+}
+
+// OneValue refuses a field that is given several times with different values, as either could be the one meant.
+func OneValue(field string, values []string) error {
+	for _, value := range values {
+		if strings.TrimSpace(value) != strings.TrimSpace(values[0]) {
+			return Invalid(fmt.Sprintf("%.200s", field), "is given more than once, with different values; it takes only one")
+		}
 	}
 	return nil
 }

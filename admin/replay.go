@@ -43,8 +43,10 @@ func (s *Service) StartReplay(ctx context.Context, caller Caller, tenant, endpoi
 			include = append(include, status)
 		}
 	}
-	if len(include) == 0 {
+	if input.Include == nil {
 		include = []store.Status{store.Failed}
+	} else if len(include) == 0 {
+		return store.Replay{}, Invalid("include", "is empty: name what to send, or leave it out to send what has failed")
 	}
 	bulk, err := s.start(ctx, caller, tenant, input.DryRun, func() (store.BulkPlan, error) {
 		return s.store.PlanReplay(ctx, e, filter, include, input.DryRun)

@@ -88,6 +88,8 @@ func TestProblems(t *testing.T) {
 		{"GET /v1/deliveries?limit=251", "", 422, "limit:"},
 		{"GET /v1/deliveries?limit=0", "", 422, "limit:"},
 		{"GET /v1/deliveries?staus=failed", "", 422, "staus:"},
+		{"GET /v1/deliveries?status=failed&status=pending", "", 422, "status is given more than once"},
+		{"POST " + acme + "/undelivered/send?endpoint_id=&endpoint%5Fid=ep_1", "", 422, "endpoint_id is given more than once"},
 		{"GET /v1/events?q=100%", "", 422, "q has a %"},
 		{"POST " + acme + "/undelivered/send?endpoint_id=%ID%", "", 422, "endpoint_id has a %"},
 		{"GET /v1/deliveries?status=lost", "", 422, `status "lost" is not one of`},
@@ -104,6 +106,11 @@ func TestProblems(t *testing.T) {
 	} {
 		wantProblem(t, node.Do(c.route, c.body), c.status, c.says)
 	}
+}
+
+func TestAParameterMayRepeatItsValue(t *testing.T) {
+	t.Parallel()
+	idle(t).OK("GET /v1/deliveries?status=failed&&status=%66ailed+&", nil)
 }
 
 func TestABlankBodyIsNoBody(t *testing.T) {

@@ -193,6 +193,14 @@ func TestNoActionSendsAScheduledEventEarly(t *testing.T) {
 	}
 }
 
+func TestAReplayOfAnEmptyListIsRefused(t *testing.T) {
+	t.Parallel()
+	node := ft.Start(t)
+	route := "POST " + node.AddEndpoint("acme", ft.Receive(t, nil).URL, nil).Path + "/replay"
+	wantText(t, node.Do(route, `{"since":"1h","include":[]}`).Body, "include is empty")
+	wantText(t, node.Do(route, `{"since":"1h","include":null}`).Body, `"include":["failed"]`)
+}
+
 func TestAReplayTakesFiltersAndCancelledDeliveries(t *testing.T) {
 	t.Parallel()
 	node, receiver := ft.Start(t), ft.Receive(t, nil)

@@ -150,7 +150,7 @@ func (h *Handler) admit(s spec, ctx huma.Context, next func(huma.Context)) {
 	w.Header().Set("Cache-Control", "no-store")
 	body, release, err := h.limits.roomFor(s).enter(w, r, s, func() error { return h.authorize(c, s, r) })
 	defer release()
-	if c.body, err = body, cmp.Or(err, checkEscapes(r.URL.RawQuery)); err != nil {
+	if c.body, err = body, cmp.Or(err, checkQuery(r.URL.RawQuery)); err != nil {
 		writeProblem(w, h.problem(err))
 		return
 	}
@@ -161,12 +161,21 @@ func (h *Handler) admit(s spec, ctx huma.Context, next func(huma.Context)) {
 	next(huma.WithValue(ctx, callKey{}, c))
 }
 
-// checkEscapes refuses a parameter that cannot be decoded. Huma would take it for absent, and a filter would then select everything.
-func checkEscapes(query string) error {
+// checkQuery refuses what Huma would drop: a parameter that cannot be decoded, without which a filter would select
+// everything, and a second value. No parameter of /v1 is a list.
+func checkQuery(query string) error {
+	first := map[string]string{}
 	for pair := range strings.SplitSeq(query, "&") {
-		if _, err := url.QueryUnescape(pair); err != nil {
-			name, _, _ := strings.Cut(pair, "=")
-			return admin.Invalid(fmt.Sprintf("%.200s", name), "has a %% that starts no escape; write it as %%25")
+		rawName, rawValue, _ := strings.Cut(pair, "=")
+		name, badName := url.QueryUnescape(rawName)
+		value, badValue := url.QueryUnescape(rawValue)
+		if badName != nil || badValue != nil {
+			return admin.Invalid(fmt.Sprintf("%.200s", rawName), "has a %% that starts no escape; write it as %%25")
+		}
+		if earlier, repeated := first[name]; !repeated {
+			first[name] = value
+		} else if err := admin.OneValue(name, []string{earlier, value}); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -6,9 +6,11 @@ import (
 	"encoding/json"
 	"encoding/json/jsontext"
 	jsonv2 "encoding/json/v2"
+	"maps"
 	"net/http"
 	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -120,6 +122,21 @@ func (o optional[T]) or(other optional[T]) optional[T] {
 		return other
 	}
 	return o
+}
+
+// typesParam is the only parameter that is a list.
+const typesParam = "event_types"
+
+// checkRepeats runs before a handler, because param reads only the first value.
+func checkRepeats(query url.Values) error {
+	for _, name := range slices.Sorted(maps.Keys(query)) {
+		if base, _, _ := strings.Cut(name, "["); base != typesParam {
+			if err := admin.OneValue("?"+name, query[name]); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }
 
 func (c *call) param(name string) string { return strings.TrimSpace(c.query.Get(name)) }

@@ -148,7 +148,7 @@ func getMessage(c *call, event store.Event) (any, error) {
 // logQuery reads the parameters that the lists of messages and attempts share.
 func (c *call) logQuery() (filter store.LogFilter, w admin.LogWindow, err error) {
 	filter = store.LogFilter{
-		Tenant: c.app.ID, Types: c.names("event_types"), Tag: c.param("tag"), Channel: c.param("channel"), Until: c.time("before"),
+		Tenant: c.app.ID, Types: c.names(typesParam), Tag: c.param("tag"), Channel: c.param("channel"), Until: c.time("before"),
 	}
 	if after := c.time("after"); !after.IsZero() {
 		filter.Since = after.Add(time.Microsecond)

@@ -167,3 +167,21 @@ func TestAFilterThatCannotBeReadIsRefused(t *testing.T) {
 	c.expect(400, "GET "+acme+"/msg?tag=a;b", "").has("not percent-encoded")
 	c.get(acme + "/msg?tag=a%3Bb%25&event_types[0]=a")
 }
+
+func TestOnlyAListMayHaveSeveralValues(t *testing.T) {
+	c := start(t)
+	c.expect(201, "PUT "+acme, `{"name":"Acme"}`)
+	c.expect(422, "GET "+acme+"/msg?tag=a&tag=b", "").has(`"query","tag"`, "more than once")
+	c.expect(422, "POST "+acme+"/msg?with_content=true&with_content=false", `{"eventType":"a","payload":{}}`).has("with_content")
+	c.get(acme + "/msg?tag=a&tag=a&event_types=a&event_types=b&event_types[]=c&event_types[]=d").has(`"data":[]`)
+}
+
+func TestAReplayOfNoEventTypesIsRefused(t *testing.T) {
+	c := start(t)
+	c.addApp(ferrytest.Receive(t, nil).URL)
+	const route = "POST " + acme + "/endpoint/main/bulk-replay"
+	for _, types := range []string{`[]`, `[" "]`} {
+		c.expect(422, route, `{"since":"1h","eventTypes":`+types+`}`).has("eventTypes", "is empty")
+	}
+	c.expect(202, route, `{"since":"1h","eventTypes":null}`)
+}

@@ -120,7 +120,7 @@ func (f *face) route(route string, needs admin.Permission, status int, handle ha
 		}
 		body, release, err := f.host.Admit(w, r, needs, func(token string) error { return c.authorize(token, needs) })
 		defer release()
-		switch c.body = body; {
+		switch c.body, err = body, cmp.Or(err, checkRepeats(query)); {
 		case err != nil:
 			send(w, f.refusal(err))
 		case malformed != nil: // without the parameter, a filter would select everything

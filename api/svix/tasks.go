@@ -3,6 +3,7 @@ package svix
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/ferryhook/ferry/admin"
@@ -72,6 +73,8 @@ func bulkReplay(c *call, e store.Endpoint) (any, error) {
 		return nil, err
 	case len(in.EventTypes) > 1:
 		return nil, unsupported("eventTypes", "a replay takes one type or all, so start one for each")
+	case in.EventTypes != nil && strings.TrimSpace(input.Type) == "":
+		return nil, admin.Invalid("eventTypes", "is empty: name a type, or leave it out to replay all types")
 	case in.CodeClass != nil:
 		return nil, unsupported("statusCodeClass", "filter by status")
 	case input.Include == nil:
