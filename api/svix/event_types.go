@@ -1,6 +1,7 @@
 package svix
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"maps"
@@ -72,6 +73,11 @@ func examplesOf(schema json.RawMessage) []json.RawMessage {
 	return document.Examples
 }
 
+// exampleIsFromSchema is false for an example that was given on its own, through Ferry's API.
+func exampleIsFromSchema(t store.EventType) bool {
+	return slices.ContainsFunc(examplesOf(t.Schema), func(example json.RawMessage) bool { return bytes.Equal(example, t.Example) })
+}
+
 // over makes the input for a change to current. With whole, what is left out is cleared.
 func (in eventTypeIn) over(current store.EventType, whole bool) (admin.EventTypeInput, error) {
 	input := admin.EventTypeInput{Description: in.Description, Archived: in.Archived, Deprecated: in.Deprecated}
@@ -91,10 +97,14 @@ func (in eventTypeIn) over(current store.EventType, whole bool) (admin.EventType
 		input.Schema, more.Version, more.Earlier = latestOf(in.Schemas.value)
 		if examples := examplesOf(input.Schema); len(examples) > 0 {
 			input.Example = examples[0]
+		} else if exampleIsFromSchema(current) {
+			input.Example = json.RawMessage("null")
+		}
+		// Svix enforces no schema. One that an operator has chosen to enforce stays so when it is replaced.
+		if current.Schema == nil && string(input.Schema) != "null" {
+			input.Enforce = new(false)
 		}
 	}
-	// A schema that an operator has chosen to enforce stays so.
-	input.Enforce = new(current.Enforce && current.Schema != nil)
 	var metadata map[string]any
 	_ = exactjson.Unmarshal(current.Metadata, &metadata) // only nil is no object
 	if delete(metadata, "svix"); more.GroupName != "" || more.Version != "" || len(more.Earlier) > 0 {
