@@ -5,10 +5,13 @@ import (
 	"maps"
 	"os"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/ferryhook/ferry/store"
 )
 
 // trimVariables drops the spaces and carriage returns that files of variables leave around values.
@@ -68,6 +71,29 @@ func tidy(value reflect.Value, choices []string) {
 		value.SetString(text)
 	default:
 	}
+}
+
+// decodeDuration reads a time.Duration flag as the settings are read, so that it takes days too.
+func decodeDuration(ctx *kong.DecodeContext, target reflect.Value) error {
+	var text string
+	if err := ctx.Scan.PopValueInto("duration", &text); err != nil {
+		return err
+	}
+	var duration store.Duration
+	err := duration.UnmarshalText([]byte(text))
+	target.SetInt(int64(duration))
+	return err
+}
+
+// Kong exports no type for this error.
+var numberAsFlag = regexp.MustCompile(`^unknown flag -\d`)
+
+// usageMessage words an error in the arguments.
+func usageMessage(err error) string {
+	if numberAsFlag.MatchString(err.Error()) {
+		return "an argument that starts with a dash is read as a flag; give the flags first, then put -- before it"
+	}
+	return err.Error()
 }
 
 // refuseBlanks fails a command that was given an empty flag, argument or variable. That is what a script

@@ -132,3 +132,16 @@ func TestEveryRootCertificateIsReadOrRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryDurationTakesDays(t *testing.T) {
+	s := newShell(t)
+	s.ferry("emit acme a 1 --retry-for 1d").exits(0)
+	s.ferry("emit acme a 1 --retry-for 5").exits(cli.ExitUsage, "--retry-for: must be a duration with a unit")
+}
+
+func TestANegativeNumberFollowsTwoDashes(t *testing.T) {
+	s := newShell(t)
+	s.ferry("emit acme a -1.5").exits(cli.ExitUsage, "put -- before")
+	s.ferry("emit --id below acme a -- -1.5").exits(0)
+	s.ferry("events show -t acme below").exits(0, `data +-1\.5\n`)
+}

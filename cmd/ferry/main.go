@@ -7,9 +7,11 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"reflect"
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
@@ -87,7 +89,8 @@ func run(ctx context.Context, args []string, term console) (exitCode int) {
 	parser := kong.Must(&commands{}, kong.Name("ferry"), kong.Description("Ferry delivers webhooks, and needs only Postgres."),
 		kong.Writers(term.out, term.err), kong.Exit(func(int) { helped = true }), kong.HelpOptions{NoExpandSubcommands: true},
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(term, cli.Console{In: term.in, Out: term.out, Err: term.err}),
-		kong.Vars{"schemes": strings.ReplaceAll(strings.Trim(fmt.Sprint(signing.Schemes()), "[]"), " ", ",")}, cli.SettingFlags(), kong.PostBuild(tidyText))
+		kong.Vars{"schemes": strings.ReplaceAll(strings.Trim(fmt.Sprint(signing.Schemes()), "[]"), " ", ",")}, cli.SettingFlags(), kong.PostBuild(tidyText),
+		kong.TypeMapper(reflect.TypeFor[time.Duration](), kong.MapperFunc(decodeDuration)))
 	command, err := parser.Parse(args)
 	if helped {
 		return 0
@@ -96,7 +99,7 @@ func run(ctx context.Context, args []string, term console) (exitCode int) {
 		err = refuseBlanks(command)
 	}
 	if err != nil {
-		return term.complain(cli.ExitUsage, err.Error())
+		return term.complain(cli.ExitUsage, usageMessage(err))
 	}
 	if err := command.Run(); err != nil {
 		return term.complain(cli.ExitCode(err), err.Error())

@@ -20,16 +20,25 @@ type Keys struct {
 type listKeys struct{ Paging }
 
 func (l *listKeys) Run(ctx context.Context, c *Client) error {
+	paging := l.Paging
 	if c.Tenant != "" { // the API cannot narrow this list, so all of it is read
-		l.Limit = 0
+		paging.Limit = 0
 	}
-	found, err := gather[json.RawMessage](ctx, c, l.Paging, withQuery("/v1/keys"))
+	found, err := gather[json.RawMessage](ctx, c, paging, withQuery("/v1/keys"))
 	if err != nil {
 		return err
 	}
 	found.Data = slices.DeleteFunc(found.Data, func(key json.RawMessage) bool {
 		return c.Tenant != "" && !slices.Contains(fields(key, ""), field{"tenant", c.Tenant})
 	})
+	if l.Limit > 0 && uint(len(found.Data)) > l.Limit {
+		found.Data = found.Data[:l.Limit]
+		last, err := decode[store.Key](found.Data[l.Limit-1], nil)
+		if err != nil {
+			return err
+		}
+		found.NextCursor = &last.ID // this list's cursor is a key's id
+	}
 	return c.showPage(found, "id", "scope", "tenant", "created_at as created", "name")
 }
 

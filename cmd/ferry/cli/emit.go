@@ -17,6 +17,7 @@ import (
 	"github.com/ferryhook/ferry/admin"
 	"github.com/ferryhook/ferry/cmd/ferry/cli/rest"
 	"github.com/ferryhook/ferry/internal/exactjson"
+	"github.com/ferryhook/ferry/internal/printable"
 	"github.com/ferryhook/ferry/store"
 )
 
@@ -83,7 +84,7 @@ func (e *Emit) emitOne(ctx context.Context, tenant, eventType, argument string) 
 	if emitted[0].Duplicate {
 		e.note("It was emitted before; nothing more is sent.")
 	}
-	return e.print(emitted[0].ID)
+	return e.print(printable.Line(emitted[0].ID))
 }
 
 // post commits all the events or none. It gives each an id first, so trying again cannot emit one twice.

@@ -44,6 +44,9 @@ func fields(object json.RawMessage, prefix string) (all []field) {
 // timeName matches the members that hold times. An id or a subject may look like one, and must stay as it is.
 var timeName = regexp.MustCompile(`(^|[_.])(at|since|until|start|timestamp)$`)
 
+// usersName matches the members that users have named. Their values are never taken for times.
+var usersName = regexp.MustCompile(`(^|[_.])(metadata|headers)\.`)
+
 func word(name string, value json.RawMessage) string {
 	var (
 		list   []string
@@ -53,7 +56,7 @@ func word(name string, value json.RawMessage) string {
 	switch {
 	case json.Unmarshal(value, &list) == nil: // null too
 		return strings.Join(list, ", ")
-	case timeName.MatchString(name) && json.Unmarshal(value, &moment) == nil:
+	case timeName.MatchString(name) && !usersName.MatchString(name) && json.Unmarshal(value, &moment) == nil:
 		return moment.Format(time.RFC3339)
 	case json.Unmarshal(value, &text) == nil:
 		return text
