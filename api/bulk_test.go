@@ -290,7 +290,7 @@ func TestManyReplaysAtOnceLeaveConnectionsForOthers(t *testing.T) {
 	blocker, err := pgx.Connect(t.Context(), node.DatabaseURL)
 	must(t, err)
 	defer blocker.Close(t.Context())
-	_, err = blocker.Exec(t.Context(), `SELECT pg_advisory_lock(hashtext('ferry'), hashtext('history'))`)
+	_, err = blocker.Exec(t.Context(), `SET idle_session_timeout = 0; SELECT pg_advisory_lock(hashtext('ferry'), hashtext('history'))`)
 	must(t, err)
 	for _, e := range endpoints {
 		replays.Go(func() {
